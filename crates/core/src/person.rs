@@ -1,5 +1,7 @@
 //! People with accounts, and what each may see and do.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -56,6 +58,12 @@ impl Right {
     pub const OWNER_OF_ALL: Self = Self { all_teams: true, ..Self::OWNER };
 }
 
+impl fmt::Display for Right {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}{}", self.role.with_article(), if self.all_teams { " of all teams" } else { "" })
+    }
+}
+
 impl PersonRole {
     pub fn with_article(self) -> &'static str {
         match self {
@@ -80,11 +88,10 @@ impl Person {
         if self.has(right) {
             return Ok(());
         }
-        let needed = if right.all_teams { " of all teams" } else { "" };
         let held = if self.team_ids.is_some() { " of chosen teams" } else { "" };
         Err(Error::new(
             Code::Forbidden,
-            format!("It takes {}{needed} to {action}.", right.role.with_article()),
+            format!("It takes {right} to {action}."),
             format!("You are {}{held}. Ask an owner.", self.role.with_article()),
         ))
     }

@@ -12,6 +12,7 @@ mod pages;
 mod prefix;
 mod presence;
 mod programs;
+mod reference;
 mod route;
 mod routes;
 mod standing;
@@ -29,6 +30,7 @@ use tugline_evals::Evals;
 
 use crate::{failure::Failure, presence::Presence};
 pub use openapi::schema;
+pub use reference::reference;
 
 /// How long requests in flight may take once the server is stopping.
 const DRAIN: Duration = Duration::from_secs(10);

@@ -16,6 +16,7 @@ use crate::{
 
 #[derive(Parser)]
 #[command(name = "tugline", version, about)]
+#[command(after_help = "To look around, run `tugline demo`. To set up a team, run `tugline` alone.")]
 pub struct Cli {
     /// Print data as JSON
     #[arg(long, global = true)]
@@ -165,6 +166,7 @@ pub enum Command {
     },
     /// List traces. `events --trace` shows one
     Traces {
+        /// Only those that have an error
         #[arg(long)]
         with_errors: bool,
         #[command(flatten)]
@@ -254,7 +256,7 @@ pub enum Command {
     },
     /// Show or set how a repository's worktrees are readied
     Repo(teams::RepoArguments),
-    /// Check the database, disk, vault, git, sandbox, providers, runtimes and exporter
+    /// Check the database, disk, vault, git, sandbox, providers, runtimes, exporter and stored data
     Doctor,
     /// Test Tugline itself on throwaway boards, with a scripted model and no key
     Eval(eval::Arguments),
@@ -270,7 +272,12 @@ pub enum Command {
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages to a folder
-    Manual { folder: PathBuf },
+    Manual {
+        folder: PathBuf,
+        /// Write the references of commands, routes and settings in Markdown instead
+        #[arg(long)]
+        markdown: bool,
+    },
     /// Print the API's OpenAPI schema
     Openapi,
     /// Describe every setting
@@ -279,6 +286,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct RunArguments {
+    /// What you want done, in your own words
     pub goal: String,
     /// The repository [default: the team's, or else this folder's]
     #[arg(long, value_name = "DIR")]
@@ -331,8 +339,10 @@ pub struct StartArguments {
 pub struct ChatArguments {
     /// `@Name` picks who answers, and `/reset` starts afresh
     pub message: Option<String>,
+    /// Talk in this team's chat
     #[arg(long, value_name = "NAME", required_unless_present = "agent", conflicts_with = "agent")]
     pub team: Option<String>,
+    /// Talk to this agent alone
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// Send an image or another file with the message. Repeat it for up to 10
@@ -344,10 +354,10 @@ pub struct ChatArguments {
 
 #[derive(Args, Default)]
 pub struct ServeArguments {
-    /// [default: 127.0.0.1]
+    /// The address to listen on [default: 127.0.0.1]
     #[arg(long)]
     pub host: Option<String>,
-    /// 0 picks a free one [default: 19790]
+    /// The port to listen on. 0 picks a free one [default: 19790]
     #[arg(long)]
     pub port: Option<u16>,
     #[arg(long, hide = true)]

@@ -16,6 +16,7 @@ pub struct ListArguments {
     /// Those that were acknowledged or resolved
     #[arg(long)]
     history: bool,
+    /// Only those of this severity
     #[arg(long, value_parser = SEVERITIES)]
     severity: Option<String>,
     #[command(flatten)]
@@ -29,6 +30,7 @@ pub enum Command {
     Acknowledge {
         #[arg(required_unless_present = "all")]
         alert: Option<String>,
+        /// Every open alert
         #[arg(long, conflicts_with = "alert")]
         all: bool,
     },
@@ -83,11 +85,13 @@ pub struct RuleFields {
     /// Kinds of event that resolve the alert of their group
     #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1)]
     until: Option<Vec<String>>,
+    /// How grave its alerts are
     #[arg(long, value_parser = SEVERITIES)]
     severity: Option<String>,
     /// Whether it goes to browsers and webhooks
     #[arg(long)]
     deliver: Option<bool>,
+    /// Whether it raises alerts
     #[arg(long)]
     enabled: Option<bool>,
 }
@@ -113,7 +117,7 @@ pub enum WebhookCommand {
 #[derive(Args)]
 pub struct WebhookFields {
     name: String,
-    /// [default: that of the URL's service, or else plain]
+    /// How its messages are written [default: that of the URL's service, or else plain]
     #[arg(long, value_parser = ["plain", "slack", "discord", "ntfy"])]
     format: Option<String>,
     /// Milder alerts are not sent

@@ -68,6 +68,7 @@ pub enum ConnectorCommand {
     /// Change a connector, which restarts it
     Edit {
         name: String,
+        /// Whether it runs
         #[arg(long)]
         enabled: Option<bool>,
         /// false lets it do anything that you can
@@ -92,10 +93,13 @@ pub struct GrantArguments {
     #[arg(value_parser = ["connector", "skill"])]
     kind: String,
     name: String,
+    /// Give it to this agent
     #[arg(long)]
     agent: Option<String>,
+    /// Give it to this team's members
     #[arg(long)]
     team: Option<String>,
+    /// Give it to every agent
     #[arg(long)]
     everyone: bool,
     /// Only these of a connector's tools [default: all]

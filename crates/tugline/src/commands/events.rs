@@ -21,14 +21,19 @@ use crate::{
 pub struct Arguments {
     /// Words that an event must all hold
     words: Vec<String>,
+    /// Only this task's
     #[arg(long)]
     task: Option<String>,
+    /// Only this agent's
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// Only this team's
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
+    /// Only this run's
     #[arg(long)]
     run: Option<String>,
+    /// Only this trace's
     #[arg(long, value_name = "ID")]
     trace: Option<String>,
     /// Only this tool's calls and results
@@ -57,8 +62,10 @@ pub struct Arguments {
 pub enum AuditCommand {
     /// List what bears on trust, newest first, with who did it
     List {
+        /// Only this agent's
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
+        /// Only entries of this type
         #[arg(long = "type", value_parser = ["install", "approval", "tool_call", "budget", "cap_hit", "verification", "circuit_break", "retention"])]
         kind: Option<String>,
         /// Only so many hours back

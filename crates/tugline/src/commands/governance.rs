@@ -43,6 +43,7 @@ pub struct RuleArguments {
     /// A command's words, such as "git push *"
     #[arg(long)]
     command: Option<String>,
+    /// Only for this agent's calls
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Why. An agent that is denied reads it

@@ -20,6 +20,7 @@ const CELL_CHARS: usize = 70;
 
 #[derive(Args)]
 pub struct SpendArguments {
+    /// What to split it by
     #[arg(long, value_enum, default_value_t = By::Day)]
     by: By,
     /// How many days, up to and including the last
@@ -28,8 +29,10 @@ pub struct SpendArguments {
     /// The last day, as 2027-01-31 [default: today]
     #[arg(long, value_name = "DATE")]
     until: Option<String>,
+    /// Only this team's
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
+    /// Only this agent's
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Print every row, for a spreadsheet

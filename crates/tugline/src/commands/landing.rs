@@ -47,7 +47,7 @@ pub enum Command {
     Revise {
         task: String,
         message: Option<String>,
-        /// [default: whoever did the work]
+        /// Who does it [default: whoever did the work]
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
         /// Return at once, and leave it running
@@ -67,12 +67,13 @@ pub enum Command {
     /// Push a finished task's branch, and open a pull request with gh
     Pr {
         task: String,
-        /// [default: remote.pushDefault, the only remote, or origin]
+        /// Where to push [default: remote.pushDefault, the only remote, or origin]
         #[arg(long, value_name = "NAME")]
         remote: Option<String>,
-        /// [default: the branch that is checked out if the remote has it, or else the remote's default]
+        /// The branch that it asks to be merged into [default: the branch that is checked out if the remote has it, or else the remote's default]
         #[arg(long, value_name = "BRANCH")]
         base: Option<String>,
+        /// Open it as a draft
         #[arg(long)]
         draft: bool,
     },
@@ -81,7 +82,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct MergeArguments {
     task: String,
-    /// [default: what is checked out]
+    /// The branch to merge it into [default: what is checked out]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
     /// Return once it is queued

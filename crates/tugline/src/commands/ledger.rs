@@ -20,6 +20,7 @@ const LABEL_CHARS: usize = 32;
 pub struct Arguments {
     /// Words that a call's arguments must all hold
     words: Vec<String>,
+    /// Only this tool's calls
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// A session's key, or a trace's id

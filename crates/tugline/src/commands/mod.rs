@@ -89,7 +89,9 @@ pub async fn dispatch(command: Option<Command>, output: Output) -> Result<ExitCo
             manual::print_completions(shell);
             return Ok(ExitCode::SUCCESS);
         }
-        Command::Manual { folder } => return manual::write_pages(&folder).map(|()| ExitCode::SUCCESS),
+        Command::Manual { folder, markdown } => {
+            return manual::write_pages(&folder, markdown).map(|()| ExitCode::SUCCESS);
+        }
         Command::Data(command) => return data::run(command, output).await.map(|()| ExitCode::SUCCESS),
         Command::Doctor => return doctor::run(output).await,
         Command::Mcp => return mcp::relay().await.map(|()| ExitCode::SUCCESS),

@@ -24,7 +24,7 @@ pub enum BudgetCommand {
         /// Count tokens, not dollars
         #[arg(long, value_name = "COUNT", conflicts_with = "limit")]
         tokens: Option<u64>,
-        /// [default: as it is, or lifetime]
+        /// How often it starts afresh [default: as it is, or lifetime]
         #[arg(long, value_parser = ["lifetime", "daily", "weekly", "monthly"])]
         period: Option<String>,
         /// Only warn, at 80% and 100%
@@ -39,6 +39,7 @@ pub enum BudgetCommand {
         /// Allow this much more than is spent, until the period turns
         #[arg(long, value_name = "USD", value_parser = positive_dollars)]
         grace: Option<Usd>,
+        /// The same, for a budget in tokens
         #[arg(long, value_name = "COUNT", conflicts_with = "grace")]
         grace_tokens: Option<u64>,
     },
@@ -55,14 +56,16 @@ pub enum PriceCommand {
     /// Set a model's price, in dollars for a million tokens
     Set {
         model: String,
+        /// For the tokens of a prompt
         #[arg(long, value_name = "USD", value_parser = dollars)]
         input: Usd,
+        /// For the tokens of a reply
         #[arg(long, value_name = "USD", value_parser = dollars)]
         output: Usd,
-        /// [default: the input price]
+        /// For tokens read from the cache [default: the input price]
         #[arg(long, value_name = "USD", value_parser = dollars)]
         cache_read: Option<Usd>,
-        /// [default: the input price]
+        /// For tokens written to the cache [default: the input price]
         #[arg(long, value_name = "USD", value_parser = dollars)]
         cache_write: Option<Usd>,
     },

@@ -29,9 +29,10 @@ pub enum Command {
     Adopt {
         /// The Gateway's id for it
         id: String,
-        /// [default: its own, from IDENTITY.md]
+        /// Its name in Tugline [default: its own, from IDENTITY.md]
         #[arg(long)]
         name: Option<String>,
+        /// The team that it joins
         #[arg(long)]
         team: Option<String>,
         /// Make it the team's leader

@@ -55,6 +55,7 @@ pub enum PersonCommand {
     /// Change a person's name, role or teams, at once
     Edit {
         person: String,
+        /// A new name
         #[arg(long)]
         name: Option<String>,
         /// viewer, operator or owner

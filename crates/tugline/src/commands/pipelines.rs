@@ -36,6 +36,7 @@ pub enum Command {
     Preset {
         /// parallel-analysis, plan-build-review or bug-triage
         id: String,
+        /// The team whose agents get the stages
         #[arg(long, value_name = "NAME")]
         team: String,
     },

@@ -32,8 +32,10 @@ pub enum Command {
     /// Change a routine
     Edit {
         routine: String,
+        /// A new name
         #[arg(long)]
         name: Option<String>,
+        /// A new schedule
         #[arg(long)]
         schedule: Option<String>,
         #[command(flatten)]
@@ -68,6 +70,7 @@ pub enum Command {
         /// Such as Europe/Paris [default: the server's]
         #[arg(long, value_name = "ZONE")]
         timezone: Option<String>,
+        /// How many times to show
         #[arg(long, default_value_t = 5)]
         count: u32,
     },
@@ -75,6 +78,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Fields {
+    /// The team that does the work
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
     /// Start a mission with this goal

@@ -22,8 +22,10 @@ const CELL_CHARS: usize = 60;
 
 #[derive(Args)]
 pub struct ListArguments {
+    /// Only this team's
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
+    /// Only those with this status
     #[arg(long, value_parser = statuses())]
     status: Option<TaskStatus>,
     /// Only those that could start now, highest priority first
@@ -35,8 +37,10 @@ pub struct ListArguments {
 
 #[derive(Args)]
 pub struct RunsArguments {
+    /// Only this task's
     #[arg(long)]
     task: Option<String>,
+    /// Only this agent's
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Only those that have not ended
@@ -63,10 +67,13 @@ pub enum Command {
     /// Change a task's text or priority, or flag it for review
     Edit {
         task: String,
+        /// A new title
         #[arg(long)]
         title: Option<String>,
+        /// A new description
         #[arg(long)]
         description: Option<String>,
+        /// Higher runs first
         #[arg(long, allow_negative_numbers = true)]
         priority: Option<i32>,
         /// Whether the critic reviews its change, however small
@@ -96,14 +103,16 @@ pub enum Command {
 #[derive(Args)]
 pub struct AddArguments {
     title: String,
+    /// What to do, in more words than the title
     #[arg(long)]
     description: Option<String>,
+    /// The team whose board it goes on
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
     /// Make it a subtask of this one
     #[arg(long, value_name = "TASK")]
     parent: Option<String>,
-    /// [default: the parent's or the team's, or else none]
+    /// The repository [default: the parent's or the team's, or else none]
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
     /// The command that must pass. An empty one means none
@@ -118,6 +127,7 @@ pub struct AddArguments {
     /// Higher runs first
     #[arg(long, allow_negative_numbers = true)]
     priority: Option<i32>,
+    /// Put it in the backlog, and not in todo
     #[arg(long)]
     backlog: bool,
     /// A task that must be done first

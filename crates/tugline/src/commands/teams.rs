@@ -78,8 +78,10 @@ pub enum AgentCommand {
 
 #[derive(Args)]
 pub struct AgentFields {
+    /// The team that it belongs to
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
+    /// Its part in the team
     #[arg(long, value_parser = ["leader", "specialist", "critic"])]
     role: Option<String>,
     /// As provider/model [default: that of whoever delegates to it, or the server's]
@@ -91,6 +93,7 @@ pub struct AgentFields {
     /// Where its work moves at a usage limit. Repeat it for a chain, or give an empty one for none
     #[arg(long = "fallback", value_name = "RUNTIME[:MODEL]")]
     fallbacks: Option<Vec<String>>,
+    /// Given to it on every run
     #[arg(long, value_name = "TEXT")]
     instructions: Option<String>,
     /// Whether its commands may use the network [default: true]
@@ -100,8 +103,10 @@ pub struct AgentFields {
 
 #[derive(Args)]
 pub struct EditFields {
+    /// A new name
     #[arg(long)]
     name: Option<String>,
+    /// true archives it, and false brings it back
     #[arg(long)]
     archived: Option<bool>,
 }
