@@ -1,7 +1,7 @@
 // Everything that a held call would do. What is approved must be what is shown, so no field is left out.
 
 import { replacementOf } from "@/feed/edits";
-import { fields, printed } from "@/feed/lines";
+import { fields, printed } from "@/lib/data";
 import { DiffView } from "@/ui/DiffView";
 import { Output } from "@/ui/Output";
 import type { Approval } from "./pending";

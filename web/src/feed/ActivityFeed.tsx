@@ -3,6 +3,7 @@
 import { Activity, SearchX } from "lucide-react";
 import { useEffect, useMemo } from "react";
 import { get } from "@/api/queries";
+import { text } from "@/lib/data";
 import { endOf, type Recent, startOf } from "@/lib/recent";
 import { useStore } from "@/lib/store";
 import { throttle } from "@/lib/throttle";
@@ -13,7 +14,7 @@ import { Empty } from "@/ui/States";
 import { EventList } from "./EventList";
 import { FeedToolbar, NO_FILTERS } from "./FeedToolbar";
 import { chosenGroups, type FeedScope, feedSearch, kindsIn } from "./filters";
-import { TOOL_NAMES, text } from "./lines";
+import { TOOL_NAMES } from "./lines";
 import { FeedWindow } from "./window";
 
 const WAKE_GAP_MS = 200;

@@ -3,6 +3,7 @@
 import { Braces } from "lucide-react";
 import { useState } from "react";
 import type { LogEvent } from "@/api/types";
+import { type Data, fields, printed, text } from "@/lib/data";
 import { formatExact } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { DiffView } from "@/ui/DiffView";
@@ -11,7 +12,7 @@ import { Markdown } from "@/ui/Markdown";
 import { Output } from "@/ui/Output";
 import { Prose } from "@/ui/Prose";
 import { changeOf } from "./edits";
-import { type Data, fields, lineOf, printed, text } from "./lines";
+import { lineOf } from "./lines";
 
 /** `partner` is a tool call's result, or a result's call. */
 export function EventDetail({ event, partner }: { event: LogEvent; partner?: LogEvent }) {
@@ -100,7 +101,7 @@ function ToolUse({ call, result }: { call?: Data; result?: Data }) {
   );
 }
 
-export function ToolInput({ call }: { call: Data }) {
+function ToolInput({ call }: { call: Data }) {
   const input = fields(call.input);
   const change = changeOf(call);
   const lines = Object.entries(input)

@@ -4,11 +4,12 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { ArrowDown } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
 import type { LogEvent } from "@/api/types";
+import { text } from "@/lib/data";
 import { useStore } from "@/lib/store";
 import { Button } from "@/ui/Button";
 import { ErrorState, InlineError, Loading } from "@/ui/States";
 import { EventRow } from "./EventRow";
-import { isRedundant, text } from "./lines";
+import { isRedundant } from "./lines";
 import type { FeedWindow } from "./window";
 
 const NEAR_ROWS = 40;

@@ -4,6 +4,7 @@ import clsx from "clsx";
 import { memo } from "react";
 import { personLabel } from "@/api/me";
 import type { LogEvent } from "@/api/types";
+import { number } from "@/lib/data";
 import { oneLine, sentenceCase } from "@/lib/format";
 import { Badge, TONE_TEXT, type Tone } from "@/ui/Badge";
 import { Duration, Time } from "@/ui/Figures";
@@ -11,7 +12,7 @@ import { AgentLink, TaskLink } from "@/ui/Links";
 import { Prose } from "@/ui/Prose";
 import { EventDetail } from "./EventDetail";
 import { type Group, groupOf } from "./filters";
-import { lineOf, number } from "./lines";
+import { lineOf } from "./lines";
 
 const GROUP_TONES: Partial<Record<Group, Tone>> = { tool: "accent", approval: "amber" };
 

@@ -10,6 +10,7 @@ import { Button } from "@/ui/Button";
 import { DayInput } from "@/ui/DayInput";
 import { SearchInput, Select } from "@/ui/Form";
 import { Menu, MenuCheck } from "@/ui/Menu";
+import { NamedOptions } from "@/ui/Options";
 import { Toolbar } from "@/ui/Page";
 import { RecentOptions } from "@/work/RecentOptions";
 import { chosenGroups, type FeedScope, type feedSearch, GROUPS } from "./filters";
@@ -103,11 +104,7 @@ export function FeedToolbar({ scope, filters, tools, onChange }: Props) {
             {filters.team && !teams.some((team) => team.id === filters.team) && (
               <option value={filters.team}>Another team</option>
             )}
-            {teams.map((team) => (
-              <option key={team.id} value={team.id}>
-                {team.name}
-              </option>
-            ))}
+            <NamedOptions rows={teams} />
           </Select>
         )}
         {!scope.agentId && !scope.runId && (
@@ -122,11 +119,7 @@ export function FeedToolbar({ scope, filters, tools, onChange }: Props) {
             {filters.agent && !agents.some((agent) => agent.id === filters.agent) && (
               <option value={filters.agent}>Another agent</option>
             )}
-            {agents.map((agent) => (
-              <option key={agent.id} value={agent.id}>
-                {agent.name}
-              </option>
-            ))}
+            <NamedOptions rows={agents} />
           </Select>
         )}
         <Select

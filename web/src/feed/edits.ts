@@ -1,6 +1,6 @@
 // Reads a tool call as a change to a file. Each program names the parts of an edit in its own way.
 
-import { type Data, fields, text } from "./lines";
+import { type Data, fields, text } from "@/lib/data";
 
 const SIDES = [
   ["old_string", "new_string"],

@@ -1,19 +1,12 @@
 // One line for each event. Outside reporters send whatever they like, so no field is trusted to be there.
 
 import type { EventKind, LogEvent } from "@/api/types";
+import { type Data, fields, number, printed, text } from "@/lib/data";
 import { formatCount, formatUsd, oneLine, plural, sentenceCase } from "@/lib/format";
 import type { Tone } from "@/ui/Badge";
 import { APPROVAL_STATUS, type Look, RUN_STATUS, RUN_WAIT, TASK_STATUS, VERDICT } from "@/ui/Status";
 
-export type Data = Record<string, unknown>;
-
-export const text = (value: unknown) => (typeof value === "string" ? value : "");
-export const number = (value: unknown) => (typeof value === "number" ? value : undefined);
-export const fields = (value: unknown): Data => (typeof value === "object" && value ? (value as Data) : {});
-export const printed = (value: unknown) =>
-  typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? "");
-
-export type Line = {
+type Line = {
   /** Our words, such as "Edited". */
   lead?: string;
   /** Their words, such as a title or a message. */

@@ -7,8 +7,8 @@ import { Store } from "@/lib/store";
 export const PAGE_EVENTS = 150;
 export const MOST_EVENTS = 900;
 
-export type Range = { order: "asc" | "desc"; afterSeq?: number; cursor?: string; limit: number };
-export type ReadPage = (range: Range) => Promise<{ events: LogEvent[]; nextCursor?: string | null }>;
+type Range = { order: "asc" | "desc"; afterSeq?: number; cursor?: string; limit: number };
+type ReadPage = (range: Range) => Promise<{ events: LogEvent[]; nextCursor?: string | null }>;
 
 type State = {
   /** Oldest first. Absent until the first page has come. */

@@ -8,10 +8,10 @@ import { oneLine, plural } from "@/lib/format";
 import { Badge } from "@/ui/Badge";
 import { Time } from "@/ui/Figures";
 import { AgentLink, RunLink, TaskLink, TraceLink } from "@/ui/Links";
+import { More } from "@/ui/More";
 import { Card } from "@/ui/Page";
 import { Prose } from "@/ui/Prose";
 import { QueryState } from "@/ui/States";
-import { More } from "./More";
 import { ERROR_CLASS } from "./words";
 
 const WHOLE_IN_HEADING = 80;

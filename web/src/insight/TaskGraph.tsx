@@ -1,6 +1,6 @@
 // Tasks with their delegations and dependencies, drawn as the canvas draws agents. A card opens its task.
 
-import "@/screens/canvas/graph.css";
+import "@/graph/graph.css";
 import {
   Background,
   type Node,
@@ -13,10 +13,10 @@ import { Network } from "lucide-react";
 import { type FocusEvent, memo, useMemo, useRef, useState } from "react";
 import { useGet } from "@/api/queries";
 import type { Schemas, TaskStatus } from "@/api/types";
-import { Camera, LEAST_ZOOM, Zoom } from "@/screens/canvas/Camera";
-import { Legend, Line } from "@/screens/canvas/Lines";
-import { bounds, CARD, cardBox, type Positions } from "@/screens/canvas/layout";
-import { route } from "@/screens/canvas/routing";
+import { Camera, LEAST_ZOOM, Zoom } from "@/graph/Camera";
+import { bounds, CARD, cardBox, type Positions } from "@/graph/geometry";
+import { Legend, Line, LineLayer } from "@/graph/Line";
+import { route } from "@/graph/routing";
 import { Avatar } from "@/ui/Avatar";
 import { Cost } from "@/ui/Figures";
 import { TaskLink } from "@/ui/Links";
@@ -180,8 +180,7 @@ function stateOf(status: TaskStatus, kind: Arrow["kind"]): Schemas["LinkState"] 
 function Arrows({ arrows, tasks, positions }: { arrows: Arrow[]; tasks: Task[]; positions: Positions }) {
   const byId = new Map(tasks.map((task) => [task.id, task]));
   return (
-    // biome-ignore lint/a11y/noSvgWithoutTitle: Each line has its own title.
-    <svg className="pointer-events-none absolute -z-1 size-px overflow-visible">
+    <LineLayer>
       {arrows.map(({ kind, ...ends }) => {
         const [from, to] = [byId.get(ends.from), byId.get(ends.to)];
         const [start, end] = [positions[ends.from], positions[ends.to]];
@@ -205,6 +204,6 @@ function Arrows({ arrows, tasks, positions }: { arrows: Arrow[]; tasks: Task[]; 
           />
         );
       })}
-    </svg>
+    </LineLayer>
   );
 }

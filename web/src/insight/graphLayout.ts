@@ -1,7 +1,7 @@
 // Where tasks go in their graph: each below its parent and below what it waits for, in groups that share no line.
 
 import type { Schemas } from "@/api/types";
-import { type Box, CARD, GAP, type Positions } from "@/screens/canvas/layout";
+import { type Box, CARD, GAP, type Positions } from "@/graph/geometry";
 
 export type Graph = Pick<Schemas["TaskGraph"], "tasks" | "taskEdges">;
 /** It points the way that work flows: to a subtask, or to the task that waits. */

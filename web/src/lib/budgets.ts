@@ -35,8 +35,6 @@ export function amountInput(unit: Unit, floor = 0) {
     : ({ type: "number", inputMode: "numeric", step: 1, min: floor + 1 } as const);
 }
 
-export const browserTimezone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
-
 /** Who may change a budget of this scope. */
 export const needFor = (scope: Schemas["Scope"]): Need =>
   ["run", "mission", "agent"].includes(scope) ? "owner" : "owner of all";

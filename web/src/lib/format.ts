@@ -26,6 +26,8 @@ const date = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const time = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
+export const browserTimezone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 export const formatExact = (at: number) => exact.format(at);
 
 export function formatRelative(at: number, now: number): string {

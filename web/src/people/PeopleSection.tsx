@@ -1,6 +1,6 @@
 // The people who have an account.
 
-import { Ellipsis, Link2, Pencil, UserMinus, UserPlus } from "lucide-react";
+import { Link2, Pencil, UserMinus, UserPlus } from "lucide-react";
 import { Fragment, useState } from "react";
 import { api } from "@/api/client";
 import { useAction, useAll } from "@/api/queries";
@@ -9,7 +9,7 @@ import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { Confirm } from "@/ui/Confirm";
 import { TeamLink } from "@/ui/Links";
-import { Menu, MenuItem, MenuSeparator } from "@/ui/Menu";
+import { ActionMenu, MenuItem, MenuSeparator } from "@/ui/Menu";
 import { Card, CardRow, Section } from "@/ui/Page";
 import { QueryState } from "@/ui/States";
 import { LinkDialog, PersonDialog } from "./PersonDialog";
@@ -61,9 +61,7 @@ function Row({ person }: { person: Person }) {
   return (
     <CardRow title={person.name} description={<Standing person={person} />}>
       {!person.joinedAt && <Badge tone="amber">Invited</Badge>}
-      <Menu
-        trigger={<Button variant="ghost" size="icon" icon={Ellipsis} aria-label={`Manage ${person.name}`} />}
-      >
+      <ActionMenu label={`Manage ${person.name}`}>
         <MenuItem icon={Pencil} onSelect={() => setDialog("edit")}>
           Change role or teams
         </MenuItem>
@@ -74,7 +72,7 @@ function Row({ person }: { person: Person }) {
         <MenuItem icon={UserMinus} danger onSelect={() => setDialog("remove")}>
           Remove
         </MenuItem>
-      </Menu>
+      </ActionMenu>
       {dialog === "edit" && <PersonDialog person={person} onClose={close} />}
       {renew.data && <LinkDialog invited={renew.data} onClose={renew.reset} />}
       {dialog === "remove" && (

@@ -9,7 +9,7 @@ import type { Schemas } from "@/api/types";
 import { BASE_URL } from "@/lib/base";
 import { Choice } from "@/setup/Choice";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input } from "@/ui/Form";
 import { TeamLink } from "@/ui/Links";
 import { Output } from "@/ui/Output";
@@ -43,12 +43,9 @@ export function PersonDialog({ person, onClose }: { person?: Schemas["Person"]; 
     ...archived.map((id) => ({ id, label: <TeamLink id={id} /> })),
   ];
   const footer = (
-    <>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={invite.isPending || change.isPending}>
-        {person ? "Save" : "Create link"}
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} busy={invite.isPending || change.isPending}>
+      {person ? "Save" : "Create link"}
+    </FormFooter>
   );
   return (
     <Dialog

@@ -9,7 +9,7 @@ import type { Schemas } from "@/api/types";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { Confirm } from "@/ui/Confirm";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Time } from "@/ui/Figures";
 import { Field, Input, Select } from "@/ui/Form";
 import { Output } from "@/ui/Output";
@@ -109,12 +109,9 @@ function NewToken({ onChange, onClose }: { onChange: () => void; onClose: () => 
     );
   }
   const footer = (
-    <>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={mint.isPending}>
-        Create token
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} busy={mint.isPending}>
+      Create token
+    </FormFooter>
   );
   return (
     <Dialog title="New token" onClose={onClose} onSubmit={() => mint.mutate()} footer={footer}>

@@ -92,7 +92,7 @@ export function useProviderForm(
   };
 }
 
-export type ProviderForm = ReturnType<typeof useProviderForm>;
+type ProviderForm = ReturnType<typeof useProviderForm>;
 
 /** On a small screen, the result would be below the fold. */
 function reveal(result: HTMLElement | null) {

@@ -4,6 +4,7 @@ import { FolderOpen } from "lucide-react";
 import { useState } from "react";
 import { may } from "@/api/me";
 import { useGet } from "@/api/queries";
+import { LITERAL } from "@/lib/fields";
 import { useSettled } from "@/lib/hooks";
 import { Button } from "@/ui/Button";
 import { Field, Input } from "@/ui/Form";
@@ -91,10 +92,8 @@ function FreeChoice({ value, onChange, startsBrowsing = false }: Props) {
           }
         >
           <Input
-            className="font-mono"
+            {...LITERAL}
             value={command}
-            spellCheck={false}
-            autoCapitalize="none"
             onChange={({ target }) => onChange({ ...value, verifyCommand: target.value })}
           />
         </Field>

@@ -5,7 +5,7 @@ import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import { Store, useStore } from "@/lib/store";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { InlineError } from "@/ui/States";
 
 const isConfirming = new Store(false);
@@ -61,12 +61,9 @@ function Confirmation() {
       onClose={close}
       onSubmit={() => halt.mutate()}
       footer={
-        <>
-          <Button onClick={close}>Cancel</Button>
-          <Button type="submit" variant="danger" icon={OctagonX} busy={halt.isPending}>
-            Stop everything
-          </Button>
-        </>
+        <FormFooter onCancel={close} variant="danger" icon={OctagonX} busy={halt.isPending}>
+          Stop everything
+        </FormFooter>
       }
     >
       <p className="text-ink-soft">

@@ -2,8 +2,7 @@
 
 import type { ReactNode } from "react";
 import { useAction } from "@/api/queries";
-import { Button } from "./Button";
-import { Dialog } from "./Dialog";
+import { Dialog, FormFooter } from "./Dialog";
 import { InlineError } from "./States";
 
 type Props = {
@@ -19,12 +18,9 @@ type Props = {
 export function Confirm({ title, verb, request, done, onClose, children }: Props) {
   const action = useAction(request, { done, showsError: true, onSuccess: onClose });
   const footer = (
-    <>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="danger" busy={action.isPending}>
-        {verb}
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} variant="danger" busy={action.isPending}>
+      {verb}
+    </FormFooter>
   );
   return (
     <Dialog title={title} onClose={onClose} onSubmit={() => action.mutate()} footer={footer}>

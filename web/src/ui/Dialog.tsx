@@ -3,8 +3,9 @@
 import clsx from "clsx";
 import { X } from "lucide-react";
 import { Dialog as Radix } from "radix-ui";
-import { type ReactNode, useState } from "react";
+import { type ComponentProps, type ReactNode, useState } from "react";
 import { Button } from "./Button";
+import { InlineError } from "./States";
 
 /** The scrim and the focus trap. `children` must hold a `ModalTitle`. */
 export function Modal(props: { onClose: () => void; className: string; children: ReactNode }) {
@@ -85,6 +86,28 @@ export function Dialog({ title, onClose, onSubmit, footer, wide, children }: Dia
         {footer && <div className="flex flex-wrap justify-end gap-2 border-t px-5 py-3">{footer}</div>}
       </form>
     </Modal>
+  );
+}
+
+/** A failure beside the buttons, where it is seen however far a long form is scrolled. */
+export function FooterError({ error }: { error: unknown }) {
+  return (
+    <div className="basis-full empty:hidden">
+      <InlineError error={error} />
+    </div>
+  );
+}
+
+type FooterProps = ComponentProps<typeof Button> & { onCancel: () => void; error?: unknown };
+
+/** Cancel, and the button that submits the form, which takes the other props. */
+export function FormFooter({ onCancel, error, ...submit }: FooterProps) {
+  return (
+    <>
+      <FooterError error={error} />
+      <Button onClick={onCancel}>Cancel</Button>
+      <Button type="submit" variant="primary" {...submit} />
+    </>
   );
 }
 

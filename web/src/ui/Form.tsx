@@ -12,7 +12,6 @@ import {
   useRef,
   useState,
 } from "react";
-import { may } from "@/api/me";
 
 // Below 16px, phones zoom in on a control that takes focus.
 const CONTROL =
@@ -71,17 +70,6 @@ export function Select({ size = "md", className, ...rest }: Sized<"select">) {
       <select {...use(FieldContext)} className={look} {...rest} />
       <ChevronDown className="pointer-events-none absolute inset-y-0 right-2 my-auto size-3.5 text-ink-faint" />
     </div>
-  );
-}
-
-/** A person of chosen teams must pick one of them. */
-export function NoTeamOption() {
-  return may("viewer of all") ? (
-    <option value="">No team</option>
-  ) : (
-    <option value="" disabled>
-      Choose a team
-    </option>
   );
 }
 

@@ -1,10 +1,11 @@
 // A menu of actions or choices under a button.
 
 import clsx from "clsx";
-import { Check, type LucideIcon } from "lucide-react";
+import { Check, Ellipsis, type LucideIcon } from "lucide-react";
 import { DropdownMenu as Radix } from "radix-ui";
 import type { ReactElement, ReactNode } from "react";
 import { may, type Need } from "@/api/me";
+import { Button } from "./Button";
 
 const ITEM =
   "flex h-7.5 cursor-pointer select-none items-center gap-2 rounded-md px-2 outline-none pointer-coarse:h-10 data-highlighted:bg-selected data-disabled:opacity-50";
@@ -30,6 +31,13 @@ export function Menu(props: {
         </Radix.Content>
       </Radix.Portal>
     </Radix.Root>
+  );
+}
+
+/** What can be done to a row or a page, under a button with three dots. */
+export function ActionMenu({ label, ...rest }: { label: string; needs?: Need; children: ReactNode }) {
+  return (
+    <Menu trigger={<Button variant="ghost" size="icon" icon={Ellipsis} aria-label={label} />} {...rest} />
   );
 }
 

@@ -60,6 +60,16 @@ export const RUN_WAIT: Record<Schemas["Wait"], Look> = {
   resume: { label: "Paused", icon: CirclePause, tone: "amber" },
 };
 
+export const AGENT_STATE: Record<Schemas["AgentState"], Look> = {
+  needs_you: { label: "Needs you", icon: CircleAlert, tone: "amber" },
+  working: { ...RUN_STATUS.running, label: "Working" },
+  paused: RUN_WAIT.resume,
+  queued: RUN_STATUS.queued,
+  waiting: RUN_STATUS.parked,
+  failed: RUN_STATUS.failed,
+  idle: { label: "Idle", icon: Circle, tone: "grey" },
+};
+
 export const APPROVAL_STATUS: Record<Schemas["ApprovalStatus"], Look> = {
   pending: RUN_WAIT.approval,
   allowed: { label: "Allowed", icon: CircleCheck, tone: "green" },

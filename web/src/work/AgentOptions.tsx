@@ -2,6 +2,7 @@
 
 import { useAgents, useTeams } from "@/api/directory";
 import type { Agent } from "@/api/types";
+import { NamedOptions } from "@/ui/Options";
 
 export function AgentOptions({ where }: { where: (agent: Agent) => boolean }) {
   const agents = useAgents().data?.filter(where) ?? [];
@@ -11,11 +12,7 @@ export function AgentOptions({ where }: { where: (agent: Agent) => boolean }) {
     if (members.length === 0) return null;
     return (
       <optgroup key={team.id} label={team.name}>
-        {members.map((agent) => (
-          <option key={agent.id} value={agent.id}>
-            {agent.name}
-          </option>
-        ))}
+        <NamedOptions rows={members} />
       </optgroup>
     );
   });

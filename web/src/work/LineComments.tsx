@@ -9,7 +9,7 @@ import type { Schemas, Task } from "@/api/types";
 import { plural } from "@/lib/format";
 import { Badge } from "@/ui/Badge";
 import { Button, IconButton } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import type { LineNote, LinePlace } from "@/ui/DiffView";
 import { Time } from "@/ui/Figures";
 import { Field, Textarea } from "@/ui/Form";
@@ -140,12 +140,9 @@ export function SendBack({ task, drafts }: { task: Task; drafts: number }) {
     },
   });
   const footer = (
-    <>
-      <Button onClick={() => setOpen(false)}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={send.isPending}>
-        Send
-      </Button>
-    </>
+    <FormFooter onCancel={() => setOpen(false)} busy={send.isPending}>
+      Send
+    </FormFooter>
   );
   return (
     <div

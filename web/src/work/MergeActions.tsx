@@ -5,8 +5,9 @@ import { useState } from "react";
 import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import type { Task } from "@/api/types";
+import { LITERAL } from "@/lib/fields";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input } from "@/ui/Form";
 import { Menu, MenuItem } from "@/ui/Menu";
 import { Output } from "@/ui/Output";
@@ -126,24 +127,11 @@ export function MergeActions({ task }: Props) {
 
 type DialogProps = Props & { onClose: () => void };
 
-function Footer({ verb, busy, onClose }: { verb: string; busy: boolean; onClose: () => void }) {
-  return (
-    <>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={busy}>
-        {verb}
-      </Button>
-    </>
-  );
-}
-
 function NameField(props: { label: string; hint: string; value: string; onChange: (value: string) => void }) {
   return (
     <Field label={props.label} hint={props.hint}>
       <Input
-        className="font-mono"
-        spellCheck={false}
-        autoCapitalize="none"
+        {...LITERAL}
         value={props.value}
         onChange={({ target }) => props.onChange(target.value.trim())}
       />
@@ -159,7 +147,11 @@ function IntoDialog({ task, onClose }: DialogProps) {
       title="Merge into another branch"
       onClose={onClose}
       onSubmit={() => merge.mutate(branch)}
-      footer={<Footer verb={mergeVerb(task)} busy={merge.isPending} onClose={onClose} />}
+      footer={
+        <FormFooter onCancel={onClose} busy={merge.isPending}>
+          {mergeVerb(task)}
+        </FormFooter>
+      }
     >
       <NameField label="Branch" hint="It need not be checked out." value={branch} onChange={setBranch} />
       <InlineError error={merge.error} />
@@ -184,7 +176,11 @@ function PullRequestDialog({ task, onClose }: DialogProps) {
       title="Open a pull request"
       onClose={onClose}
       onSubmit={() => open.mutate()}
-      footer={<Footer verb="Push and open" busy={open.isPending} onClose={onClose} />}
+      footer={
+        <FormFooter onCancel={onClose} busy={open.isPending}>
+          Push and open
+        </FormFooter>
+      }
     >
       <p className="text-ink-soft wrap-anywhere">
         This pushes <Code>{task.branchRef}</Code> and runs <Code>gh</Code> as you. The task, the agent's

@@ -6,7 +6,7 @@ import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import type { Task } from "@/api/types";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { InlineError } from "@/ui/States";
 import { toast } from "@/ui/Toast";
 import { AS_USUAL, WorkerFields, workerBody } from "./WorkerFields";
@@ -38,12 +38,9 @@ function ReassignDialog({ task, onClose }: { task: Task; onClose: () => void }) 
     },
   );
   const footer = (
-    <>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={reassign.isPending}>
-        Reassign
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} busy={reassign.isPending}>
+      Reassign
+    </FormFooter>
   );
   return (
     <Dialog title="Reassign the task" onClose={onClose} onSubmit={() => reassign.mutate()} footer={footer}>

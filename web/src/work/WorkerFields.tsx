@@ -7,7 +7,7 @@ import { NATIVE } from "@/setup/runtimes";
 import { Field, Select } from "@/ui/Form";
 import { AgentOptions } from "./AgentOptions";
 
-export type Worker = Means & { agentId: string };
+type Worker = Means & { agentId: string };
 
 export const AS_USUAL: Worker = { agentId: "", runtime: "", model: "" };
 

@@ -26,7 +26,7 @@ export function MoveButton({
   );
 }
 
-export function StartButton({ task, ...rest }: Props & ComponentProps<typeof Button>) {
+function StartButton({ task, ...rest }: Props & ComponentProps<typeof Button>) {
   const [isOpen, setOpen] = useState(false);
   return (
     <>

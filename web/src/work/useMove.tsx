@@ -5,7 +5,7 @@ import { body } from "@/api/client";
 import { useAction } from "@/api/queries";
 import type { Task, TaskStatus } from "@/api/types";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Field, Textarea } from "@/ui/Form";
 import { InlineError } from "@/ui/States";
 import { TASK_STATUS } from "@/ui/Status";
@@ -88,12 +88,9 @@ function DoneQuestion({ task, to, onClose }: Props) {
       onClose={onClose}
       onSubmit={() => move.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={move.isPending}>
-            {isOverride ? "Override and finish" : "Mark done"}
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} busy={move.isPending}>
+          {isOverride ? "Override and finish" : "Mark done"}
+        </FormFooter>
       }
     >
       <p className="text-ink-soft wrap-anywhere">

@@ -10,7 +10,7 @@ import {
   Link2,
   UserRound,
 } from "lucide-react";
-import type { Schemas, TaskStatus } from "@/api/types";
+import type { Schemas, Task, TaskStatus } from "@/api/types";
 import { type Look, RUN_STATUS, RUN_WAIT, TASK_STATUS } from "@/ui/Status";
 
 export const PRIORITIES = new Map([
@@ -38,6 +38,8 @@ export const CAUSES: Record<Schemas["Cause"], string> = {
 
 /** A task's other runs are its critics'. */
 export const isAttempt = ({ cause }: Schemas["Run"]) => cause !== "critique";
+
+export const isFinished = ({ status }: Pick<Task, "status">) => status === "done" || status === "cancelled";
 
 export const LANDINGS: Partial<Record<Schemas["Landing"], Look>> = {
   queued: { label: "Queued to merge", icon: GitMerge, tone: "accent" },

@@ -6,16 +6,12 @@ import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import type { Schemas } from "@/api/types";
 import { GROUPS, kindsIn } from "@/feed/filters";
+import { entriesOf, LITERAL } from "@/lib/fields";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FooterError } from "@/ui/Dialog";
 import { Checkbox, Field, Input, Select, Textarea } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
 
-const CODE = { className: "font-mono", spellCheck: false, autoCapitalize: "none" };
 const KINDS = kindsIn(GROUPS).filter((kind) => kind !== "alert" && kind !== "plugin_event");
-
-const entries = (text: string, separator: string) =>
-  text.split(separator).flatMap((entry) => entry.trim() || []);
 
 export function RuleDialog({ info, onClose }: { info?: Schemas["AlertRuleInfo"]; onClose: () => void }) {
   const rule = info?.rule;
@@ -36,11 +32,11 @@ export function RuleDialog({ info, onClose }: { info?: Schemas["AlertRuleInfo"];
     name: typed.name.trim(),
     on: typed.on,
     severity: typed.severity as Severity,
-    where: entries(typed.where, "\n"),
+    where: entriesOf(typed.where),
     moreThan: isTimed ? 0 : Number(typed.moreThan),
     longerThanSeconds: isTimed && typed.seconds ? Number(typed.seconds) : null,
-    groupBy: entries(typed.groupBy, ","),
-    until: entries(typed.until, ","),
+    groupBy: entriesOf(typed.groupBy, ","),
+    until: entriesOf(typed.until, ","),
     deliver,
     enabled: rule?.enabled ?? true,
   };
@@ -58,9 +54,7 @@ export function RuleDialog({ info, onClose }: { info?: Schemas["AlertRuleInfo"];
   });
   const footer = (
     <>
-      <div className="basis-full empty:hidden">
-        <InlineError error={save.error ?? remove.error} />
-      </div>
+      <FooterError error={save.error ?? remove.error} />
       {(info?.origin === "user" || info?.isEdited) && (
         <Button variant="danger" className="mr-auto" busy={remove.isPending} onClick={() => remove.mutate()}>
           {info.isEdited ? "Undo my changes" : "Delete rule"}
@@ -104,7 +98,7 @@ export function RuleDialog({ info, onClose }: { info?: Schemas["AlertRuleInfo"];
         label="Conditions"
         hint="One on each line, such as costUsd > 2 or message contains timeout. An event's fields show in Activity."
       >
-        <Textarea {...CODE} {...bound("where")} />
+        <Textarea {...LITERAL} {...bound("where")} />
       </Field>
       <div className="grid gap-4 sm:grid-cols-3">
         {isTimed ? (
@@ -117,10 +111,10 @@ export function RuleDialog({ info, onClose }: { info?: Schemas["AlertRuleInfo"];
           </Field>
         )}
         <Field label="Group by" hint="Matches that agree in these are one alert.">
-          <Input {...CODE} {...bound("groupBy")} />
+          <Input {...LITERAL} {...bound("groupBy")} />
         </Field>
         <Field label="Resolved by" hint="Kinds of event that close it.">
-          <Input {...CODE} {...bound("until")} />
+          <Input {...LITERAL} {...bound("until")} />
         </Field>
       </div>
       <Checkbox

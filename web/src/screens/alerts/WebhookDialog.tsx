@@ -8,6 +8,7 @@ import type { Schemas } from "@/api/types";
 import { Button } from "@/ui/Button";
 import { Dialog } from "@/ui/Dialog";
 import { Field, Input, Select } from "@/ui/Form";
+import { Options } from "@/ui/Options";
 import { InlineError } from "@/ui/States";
 
 type Format = Schemas["WebhookFormat"];
@@ -24,13 +25,6 @@ export const LEAST_SEVERITIES: Record<Severity, string> = {
   warning: "Warnings and critical alerts",
   critical: "Critical alerts only",
 };
-
-const options = (labels: Record<string, string>) =>
-  Object.entries(labels).map(([value, label]) => (
-    <option key={value} value={value}>
-      {label}
-    </option>
-  ));
 
 export function WebhookDialog({
   webhook,
@@ -101,11 +95,13 @@ export function WebhookDialog({
         <Field label="Format">
           <Select {...bound("format")}>
             {!webhook && <option value="">By its address</option>}
-            {options(FORMATS)}
+            <Options words={FORMATS} />
           </Select>
         </Field>
         <Field label="Send">
-          <Select {...bound("leastSeverity")}>{options(LEAST_SEVERITIES)}</Select>
+          <Select {...bound("leastSeverity")}>
+            <Options words={LEAST_SEVERITIES} />
+          </Select>
         </Field>
       </div>
       <InlineError error={save.error ?? remove.error} />

@@ -9,6 +9,7 @@ import { useUrlState } from "@/lib/url";
 import { live } from "@/live/live";
 import { Button } from "@/ui/Button";
 import { Checkbox, SearchInput, Select } from "@/ui/Form";
+import { NamedOptions } from "@/ui/Options";
 import { Page, PageHeader, Toolbar } from "@/ui/Page";
 import { Empty, InlineError, QueryState } from "@/ui/States";
 import { AgentOptions } from "@/work/AgentOptions";
@@ -85,11 +86,7 @@ export function BoardPage() {
           onChange={(event) => setSearch({ team: event.target.value })}
         >
           <option value="">All teams</option>
-          {teams.map(({ id, name }) => (
-            <option key={id} value={id}>
-              {name}
-            </option>
-          ))}
+          <NamedOptions rows={teams} />
         </Select>
         <Select
           size="sm"

@@ -9,7 +9,8 @@ import { DelegationSwitch } from "@/approvals/DelegationSwitch";
 import { type RepoChoice, RepoPicker } from "@/setup/RepoPicker";
 import { Button } from "@/ui/Button";
 import { Dialog } from "@/ui/Dialog";
-import { Checkbox, Field, Input, NoTeamOption, Select, Textarea } from "@/ui/Form";
+import { Checkbox, Field, Input, Select, Textarea } from "@/ui/Form";
+import { NamedOptions, NoTeamOption } from "@/ui/Options";
 import { InlineError } from "@/ui/States";
 import { toast, toastError } from "@/ui/Toast";
 import { PriorityOptions } from "@/work/PriorityOptions";
@@ -97,11 +98,7 @@ export function NewTaskDialog(props: { teamId?: string; onClose: () => void }) {
         <Field label="Team">
           <Select value={teamId} onChange={(event) => setTeamId(event.target.value)}>
             <NoTeamOption />
-            {teams.map(({ id, name }) => (
-              <option key={id} value={id}>
-                {name}
-              </option>
-            ))}
+            <NamedOptions rows={teams} />
           </Select>
         </Field>
         <Field label="Priority">

@@ -4,21 +4,15 @@ import clsx from "clsx";
 import { Wrench } from "lucide-react";
 import { memo } from "react";
 import type { Schemas } from "@/api/types";
+import { BORDER } from "@/graph/looks";
 import { oneLine, sentenceCase } from "@/lib/format";
 import { NATIVE } from "@/setup/runtimes";
 import { Avatar } from "@/ui/Avatar";
-import { TONE_TEXT, TONE_WASH, type Tone } from "@/ui/Badge";
+import { TONE_TEXT, TONE_WASH } from "@/ui/Badge";
 import { Cost } from "@/ui/Figures";
-import { StatusBadge } from "@/ui/Status";
-import { AGENT_STATE } from "./looks";
+import { AGENT_STATE, StatusBadge } from "@/ui/Status";
 
 export type Card = Schemas["AgentCard"];
-
-export const BORDER: Partial<Record<Tone, string>> = {
-  green: "border-green/60",
-  amber: "border-amber/70",
-  red: "border-red/60",
-};
 
 export const isBusy = ({ activeRuns }: Card) => activeRuns > 0;
 

@@ -18,12 +18,11 @@ import { AgentLink, RunLink, TaskLink, TeamLink } from "@/ui/Links";
 import { MessageBox } from "@/ui/MessageBox";
 import { Facts } from "@/ui/Page";
 import { Notice } from "@/ui/States";
-import { StatusBadge } from "@/ui/Status";
+import { AGENT_STATE, StatusBadge } from "@/ui/Status";
 import { Tabs } from "@/ui/Tabs";
 import { toastError } from "@/ui/Toast";
 import { RunControls, SteerBox } from "@/work/RunControls";
 import { type Card, isBusy } from "./AgentCard";
-import { AGENT_STATE } from "./looks";
 import { FilesTab, OutputTab, ToolsTab } from "./PanelTabs";
 import type { canvasSearch } from "./search";
 

@@ -5,11 +5,13 @@ import clsx from "clsx";
 import { Network } from "lucide-react";
 import { memo, use, useState } from "react";
 import type { Schemas } from "@/api/types";
+import { Zoom } from "@/graph/Camera";
+import { IsFar } from "@/graph/Distance";
+import { type Box, bounds, CARD, type Point, type Positions } from "@/graph/geometry";
 import { plural } from "@/lib/format";
 import type { Card } from "./AgentCard";
-import { Zoom } from "./Camera";
-import { Graph, IsFar } from "./Graph";
-import { above, type Box, bounds, byTeam, CARD, frameOf, type Point, type Positions } from "./layout";
+import { Graph } from "./Graph";
+import { above, byTeam, frameOf } from "./layout";
 
 type Props = {
   canvas: Schemas["Canvas"];

@@ -2,10 +2,10 @@
 
 import { SearchX } from "lucide-react";
 import type { Team } from "@/api/types";
+import { CARD } from "@/graph/geometry";
 import { TeamLink } from "@/ui/Links";
 import { Empty } from "@/ui/States";
 import { AgentCard, type Card } from "./AgentCard";
-import { CARD } from "./layout";
 
 type Props = { teams: Team[]; cards: Card[]; openId?: string; onOpen: (agentId: string) => void };
 

@@ -19,20 +19,21 @@ import { useTeams } from "@/api/directory";
 import { useAction, useGet } from "@/api/queries";
 import type { Schemas } from "@/api/types";
 import { ActivityFeed } from "@/feed/ActivityFeed";
+import type { Positions } from "@/graph/geometry";
+import { Legend } from "@/graph/Line";
 import { plural } from "@/lib/format";
 import { useUrlState } from "@/lib/url";
 import { Button, buttonClass, IconButton } from "@/ui/Button";
 import { SearchInput, Select } from "@/ui/Form";
+import { NamedOptions } from "@/ui/Options";
 import { Page, PageHeader, Toolbar } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
+import { AGENT_STATE } from "@/ui/Status";
 import type { Card } from "./AgentCard";
 import { AgentPanel } from "./AgentPanel";
 import { CanvasGraph } from "./CanvasGraph";
 import { CanvasGrid } from "./CanvasGrid";
 import { exportCanvas } from "./export";
-import { Legend } from "./Lines";
-import type { Positions } from "./layout";
-import { AGENT_STATE } from "./looks";
 import { usePositions } from "./positions";
 import { canvasSearch } from "./search";
 
@@ -74,11 +75,7 @@ export function CanvasPage() {
           onChange={({ target }) => setSearch({ team: target.value, agent: undefined, tab: undefined })}
         >
           <option value="">All teams</option>
-          {teams.map(({ id, name }) => (
-            <option key={id} value={id}>
-              {name}
-            </option>
-          ))}
+          <NamedOptions rows={teams} />
           {team && !teams.some(({ id }) => id === (shownTeam?.id ?? team)) && (
             <option value={shownTeam?.id ?? team}>{shownTeam?.name ?? "Unknown team"}</option>
           )}

@@ -1,29 +1,24 @@
 // Cards on a dot grid that pans and zooms, with their lines beneath them.
 
-import "./graph.css";
+import "@/graph/graph.css";
 import {
   Background,
   type Node,
   type NodeProps,
   type OnNodesChange,
   ReactFlow,
-  useViewport,
   ViewportPortal,
 } from "@xyflow/react";
-import { createContext, memo, type ReactNode, use, useEffect, useMemo, useRef, useState } from "react";
+import { memo, type ReactNode, use, useMemo, useRef, useState } from "react";
 import type { Schemas } from "@/api/types";
+import { Camera, LEAST_ZOOM } from "@/graph/Camera";
+import { Distance, IsFar } from "@/graph/Distance";
+import { type Box, CARD, type Positions } from "@/graph/geometry";
+import { GESTURES } from "@/graph/gestures";
 import { AgentCard, type Card } from "./AgentCard";
-import { Camera, LEAST_ZOOM } from "./Camera";
-import { GESTURES } from "./gestures";
 import { Lines } from "./Lines";
-import { type Box, CARD, type Positions } from "./layout";
 
 type CardNode = Node<{ card: Card }, "agent">;
-
-/** Below this zoom, a card's small text cannot be read. */
-const FAR_ZOOM = 0.65;
-
-export const IsFar = createContext(false);
 
 const NODE_TYPES = {
   agent: memo(({ data, selected }: NodeProps<CardNode>) => (
@@ -147,10 +142,4 @@ export function Graph({
       </IsFar>
     </div>
   );
-}
-
-export function Distance({ onChange }: { onChange: (isFar: boolean) => void }) {
-  const isFar = useViewport().zoom < FAR_ZOOM;
-  useEffect(() => onChange(isFar), [isFar, onChange]);
-  return null;
 }

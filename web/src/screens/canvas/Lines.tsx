@@ -1,59 +1,17 @@
-// The lines between cards, and their legend. An icon tells a line's state, and dashes its kind.
+// Who delegates to whom, and who waits for whom, as lines between their cards.
 
-import clsx from "clsx";
-import { memo } from "react";
 import type { Schemas } from "@/api/types";
-import { sentenceCase } from "@/lib/format";
-import { TONE_TEXT } from "@/ui/Badge";
-import { type Box, cardBox, type Positions } from "./layout";
-import { DASHES, LINK_STATE } from "./looks";
-import { route } from "./routing";
+import { type Box, cardBox, type Positions } from "@/graph/geometry";
+import { Line, LineLayer, STATES } from "@/graph/Line";
+import { LINK_STATE } from "@/graph/looks";
+import { route } from "@/graph/routing";
 
 type Link = Schemas["Link"];
-
-const STATES = Object.keys(LINK_STATE) as Link["state"][];
 
 function describe({ kind, state, taskTitle }: Link, from: string, to: string) {
   const who = kind === "delegation" ? `${from} delegates to ${to}` : `${to} depends on ${from}`;
   return `${who}: ${LINK_STATE[state].label}${taskTitle ? `, ${taskTitle}` : ""}`;
 }
-
-export const colour = (state: Link["state"]) =>
-  state === "idle" ? "text-ink-faint/60" : TONE_TEXT[LINK_STATE[state].tone];
-
-export function Mark({ state, x, y }: { state: Link["state"]; x: number; y: number }) {
-  const Icon = LINK_STATE[state].icon;
-  if (state === "idle") return null;
-  return (
-    <g transform={`translate(${x - 8} ${y - 8})`}>
-      <circle cx={8} cy={8} r={9} className="fill-surface" />
-      <Icon size={16} />
-    </g>
-  );
-}
-
-type LineProps = { label: string; path: string; x: number; y: number; angle: number; markY: number };
-
-// Its props are plain values, so that it renders again only when it moves or changes.
-export const Line = memo(
-  ({ kind, state, label, path, x, y, angle, markY }: LineProps & Pick<Link, "kind" | "state">) => (
-    <g className={clsx("pointer-events-auto", colour(state))}>
-      <title>{label}</title>
-      {/* biome-ignore lint/a11y/noInteractiveElementToNoninteractiveRole: A path is not interactive. */}
-      <path
-        role="img"
-        aria-label={label}
-        d={path}
-        fill="none"
-        stroke="currentColor"
-        strokeWidth={state === "idle" ? 1 : 2}
-        strokeDasharray={DASHES[kind]}
-      />
-      <path d="M0 1L-4.5 -7H4.5Z" fill="currentColor" transform={`translate(${x} ${y}) rotate(${angle})`} />
-      <Mark state={state} x={x} y={markY} />
-    </g>
-  ),
-);
 
 type Props = { canvas: Schemas["Canvas"]; positions: Positions; frames?: Map<string, Box> };
 
@@ -63,8 +21,7 @@ export function Lines({ canvas, positions, frames }: Props) {
     (one, other) => STATES.indexOf(other.state) - STATES.indexOf(one.state),
   );
   return (
-    // biome-ignore lint/a11y/noSvgWithoutTitle: Each line has its own title.
-    <svg className="pointer-events-none absolute -z-1 size-px overflow-visible">
+    <LineLayer>
       {links.map((link) => {
         const [from, to] = [agents.get(link.from), agents.get(link.to)];
         const [start, end] = [positions[link.from], positions[link.to]];
@@ -84,34 +41,6 @@ export function Lines({ canvas, positions, frames }: Props) {
           />
         );
       })}
-    </svg>
-  );
-}
-
-export function Legend({ statesOnly }: { statesOnly?: boolean }) {
-  const entry = (label: string, state: Link["state"], dashes?: string) => (
-    <li key={label} className="flex items-center gap-1.5">
-      <svg aria-hidden="true" className={clsx("h-4.5 w-7", colour(state))}>
-        <path
-          d="M0 9H28"
-          stroke="currentColor"
-          strokeWidth={state === "idle" ? 1 : 2}
-          strokeDasharray={dashes}
-        />
-        <Mark state={state} x={14} y={9} />
-      </svg>
-      {label}
-    </li>
-  );
-  return (
-    <ul
-      aria-label="Legend"
-      className="flex shrink-0 flex-wrap gap-x-3.5 gap-y-0.5 border-t px-4 py-1.5 text-ink-soft text-xs"
-    >
-      {STATES.map((state) => entry(LINK_STATE[state].label, state))}
-      <li aria-hidden className="flex-1" />
-      {!statesOnly &&
-        Object.entries(DASHES).map(([kind, dashes]) => entry(sentenceCase(kind), "idle", dashes))}
-    </ul>
+    </LineLayer>
   );
 }

@@ -3,9 +3,10 @@
 import { useNavigate } from "@tanstack/react-router";
 import { Users } from "lucide-react";
 import { useGet } from "@/api/queries";
+import { bounds } from "@/graph/geometry";
 import { Empty, QueryState } from "@/ui/States";
 import { Graph } from "./Graph";
-import { autoLayout, bounds } from "./layout";
+import { autoLayout } from "./layout";
 
 export function TeamGraph({ teamId }: { teamId: string }) {
   const navigate = useNavigate();
@@ -32,5 +33,3 @@ export function TeamGraph({ teamId }: { teamId: string }) {
     </div>
   );
 }
-
-export default TeamGraph;

@@ -1,7 +1,7 @@
 // The canvas as a JSON file.
 
 import type { Schemas } from "@/api/types";
-import type { Positions } from "./layout";
+import type { Positions } from "@/graph/geometry";
 
 export function exportCanvas(name: string, { teams, cards, links }: Schemas["Canvas"], positions: Positions) {
   const json = JSON.stringify({ exportedAt: Date.now(), teams, cards, links, positions }, null, 2);

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { autoLayout, bounds, CARD, type Member, type Positions, place } from "./layout";
+import { bounds, CARD, type Positions } from "@/graph/geometry";
+import { autoLayout, type Member, place } from "./layout";
 
 const team = (teamId: string, size: number): Member[] =>
   Array.from({ length: size }, (_, index) => ({

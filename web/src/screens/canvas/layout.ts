@@ -1,21 +1,15 @@
 // Where cards go. It follows from who is in which team and never from their work, so that events move nothing.
 
-import type { Agent, Schemas } from "@/api/types";
+import type { Agent } from "@/api/types";
+import { type Box, bounds, CARD, GAP, type Point, type Positions } from "@/graph/geometry";
 
-export type Point = Schemas["Position"];
-export type Box = Point & { width: number; height: number };
-export type Positions = Record<string, Point>;
 export type Member = Pick<Agent, "id" | "role" | "teamId">;
 
-export const CARD = { width: 224, height: 104 };
-export const GAP = { x: 32, y: 56 };
 const STEP = { x: CARD.width + GAP.x, y: CARD.height + GAP.y };
 const FRAME = { side: 24, top: 40, bottom: 40 };
 const TEAM_GAP = { x: 96, y: 168 };
 /** The shape of a usual window, which the whole should fill. */
 const ASPECT = 1.5;
-
-export const cardBox = (at: Point): Box => ({ ...at, ...CARD });
 
 /** By team's id, with "" for those in none. The coordinator stands apart. */
 export function byTeam(members: Member[]): Map<string, Member[]> {
@@ -61,13 +55,6 @@ function table(blocks: Block[], columns: number) {
     top += Math.max(...row.map(({ height }) => height)) + TEAM_GAP.y;
   }
   return { positions, span: Math.max(lefts.at(-1) ?? 0, (top + STEP.y) * ASPECT) };
-}
-
-export function bounds(points: Point[]): Box {
-  if (points.length === 0) return cardBox({ x: 0, y: 0 });
-  const [xs, ys] = [points.map(({ x }) => x), points.map(({ y }) => y)];
-  const [x, y] = [Math.min(...xs), Math.min(...ys)];
-  return { x, y, width: Math.max(...xs) - x + CARD.width, height: Math.max(...ys) - y + CARD.height };
 }
 
 /** What is drawn around a team's cards. */

@@ -6,8 +6,9 @@ import { api } from "@/api/client";
 import { may } from "@/api/me";
 import { getOptions, queryClient } from "@/api/queries";
 import type { Schemas } from "@/api/types";
+import type { Positions } from "@/graph/geometry";
 import { toastError } from "@/ui/Toast";
-import { type Positions, place } from "./layout";
+import { place } from "./layout";
 
 export function usePositions(canvas: Schemas["Canvas"], teamId: string | undefined) {
   // What was moved here outranks the server's copy, which a refresh may have read before the save.

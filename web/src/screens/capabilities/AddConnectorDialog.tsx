@@ -3,12 +3,10 @@
 import { useState } from "react";
 import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { entriesOf, LITERAL } from "@/lib/fields";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input, Select, Textarea } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
 import { toast } from "@/ui/Toast";
-import { LITERAL, linesOf } from "./grants";
 import { type Secret, SecretFields } from "./SecretFields";
 
 const EXAMPLE = `{
@@ -29,6 +27,7 @@ export function AddConnectorDialog({ onClose }: { onClose: () => void }) {
   const [replace, setReplace] = useState(false);
   const bound = (field: keyof typeof form) => ({
     ...LITERAL,
+    autoComplete: "off",
     value: form[field],
     onChange: ({ target }: { target: { value: string } }) => setForm({ ...form, [field]: target.value }),
   });
@@ -37,7 +36,7 @@ export function AddConnectorDialog({ onClose }: { onClose: () => void }) {
   const server =
     way === "http"
       ? { url: form.url, headers: values }
-      : { command: form.command, args: linesOf(form.args), env: values };
+      : { command: form.command, args: entriesOf(form.args), env: values };
   const block = way === "block" ? form.block : JSON.stringify({ mcpServers: { [form.name]: server } });
   const add = useAction(() => api.POST("/api/connectors", { body: { block, replace } }), {
     showsError: true,
@@ -48,15 +47,9 @@ export function AddConnectorDialog({ onClose }: { onClose: () => void }) {
     },
   });
   const footer = (
-    <>
-      <div className="basis-full empty:hidden">
-        <InlineError error={add.error} />
-      </div>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={add.isPending}>
-        Add
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} error={add.error} busy={add.isPending}>
+      Add
+    </FormFooter>
   );
   return (
     <Dialog title="Add a connector" onClose={onClose} onSubmit={() => add.mutate()} footer={footer}>

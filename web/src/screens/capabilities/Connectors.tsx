@@ -1,6 +1,6 @@
 // The user's MCP servers: how each is doing, its tools, and who has it.
 
-import { CircleAlert, Ellipsis, Plug, Plus, Power, RotateCw, Settings2, Trash2 } from "lucide-react";
+import { CircleAlert, Plug, Plus, Power, RotateCw, Settings2, Trash2 } from "lucide-react";
 import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
 import type { Schemas } from "@/api/types";
@@ -9,7 +9,7 @@ import { useUrlState } from "@/lib/url";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { Confirm } from "@/ui/Confirm";
-import { Menu, MenuItem, MenuSeparator } from "@/ui/Menu";
+import { ActionMenu, MenuItem, MenuSeparator } from "@/ui/Menu";
 import { Card, Section } from "@/ui/Page";
 import { Prose } from "@/ui/Prose";
 import { Empty, Notice, QueryState } from "@/ui/States";
@@ -66,9 +66,7 @@ function ConnectorCard({ connector }: { connector: Connector }) {
             </div>
             <p className="line-clamp-2 font-mono text-ink-faint text-sm wrap-anywhere">{connector.target}</p>
           </div>
-          <Menu
-            trigger={<Button variant="ghost" size="icon" icon={Ellipsis} aria-label={`Manage ${name}`} />}
-          >
+          <ActionMenu label={`Manage ${name}`}>
             <MenuItem icon={Settings2} onSelect={() => setSearch({ edit: name })}>
               Secrets and settings
             </MenuItem>
@@ -82,7 +80,7 @@ function ConnectorCard({ connector }: { connector: Connector }) {
             <MenuItem icon={Trash2} danger onSelect={() => setSearch({ remove: name })}>
               Remove
             </MenuItem>
-          </Menu>
+          </ActionMenu>
         </div>
         {problem && (
           <Notice tone="red" icon={CircleAlert}>

@@ -3,11 +3,10 @@
 import { useState } from "react";
 import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { entriesOf, LITERAL } from "@/lib/fields";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input, Textarea } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
-import { type Connector, LITERAL, linesOf } from "./grants";
+import type { Connector } from "./grants";
 import { type Secret, SecretFields } from "./SecretFields";
 
 export function EditConnectorDialog({ connector, onClose }: { connector: Connector; onClose: () => void }) {
@@ -26,22 +25,16 @@ export function EditConnectorDialog({ connector, onClose }: { connector: Connect
     secrets: Object.fromEntries([...removed.map((name) => [name, ""]), ...typed]),
     timeoutSeconds: Number(seconds),
     sandbox,
-    writePaths: isHttp ? undefined : linesOf(paths),
+    writePaths: isHttp ? undefined : entriesOf(paths),
   };
   const save = useAction(
     () => api.PATCH("/api/connectors/{name}", { params: { path: { name: connector.name } }, body }),
     { done: `${connector.name} is saved.`, showsError: true, onSuccess: onClose },
   );
   const footer = (
-    <>
-      <div className="basis-full empty:hidden">
-        <InlineError error={save.error} />
-      </div>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={save.isPending}>
-        Save and restart
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} error={save.error} busy={save.isPending}>
+      Save and restart
+    </FormFooter>
   );
   return (
     <Dialog title={connector.name} onClose={onClose} onSubmit={() => save.mutate()} footer={footer}>
@@ -67,7 +60,12 @@ export function EditConnectorDialog({ connector, onClose }: { connector: Connect
           label="What it may write"
           hint="Whole paths, one on each line. It always has a folder of its own."
         >
-          <Textarea {...LITERAL} value={paths} onChange={({ target }) => setPaths(target.value)} />
+          <Textarea
+            {...LITERAL}
+            autoComplete="off"
+            value={paths}
+            onChange={({ target }) => setPaths(target.value)}
+          />
         </Field>
       )}
     </Dialog>

@@ -5,10 +5,9 @@ import { api } from "@/api/client";
 import { useAgents, useTeams } from "@/api/directory";
 import { useAction } from "@/api/queries";
 import { Badge } from "@/ui/Badge";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Select } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
+import { NamedOptions } from "@/ui/Options";
 import type { Connector, Grant } from "./grants";
 
 const EVERYONE = "everyone";
@@ -43,15 +42,9 @@ export function GrantDialog({ kind, name, tools, earlier, onClose }: Props) {
   const toggle = (tool: string, isOn: boolean) =>
     setChosen((before = []) => (isOn ? [...before, tool] : before.filter((other) => other !== tool)));
   const footer = (
-    <>
-      <div className="basis-full empty:hidden">
-        <InlineError error={save.error} />
-      </div>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={save.isPending} disabled={kept?.length === 0}>
-        Grant
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} error={save.error} busy={save.isPending} disabled={kept?.length === 0}>
+      Grant
+    </FormFooter>
   );
   const title = `Grant ${name}${earlier ? ` to ${earlier.holderName ?? EVERYONE}` : ""}`;
   return (
@@ -62,11 +55,7 @@ export function GrantDialog({ kind, name, tools, earlier, onClose }: Props) {
             <option value="">Choose</option>
             <option value={EVERYONE}>Everyone</option>
             <optgroup label="Teams">
-              {teams.map((team) => (
-                <option key={team.id} value={team.id}>
-                  {team.name}
-                </option>
-              ))}
+              <NamedOptions rows={teams} />
             </optgroup>
             <optgroup label="Agents">
               {agents.map((agent) => (

@@ -1,9 +1,9 @@
 // A connector's variables or headers. The server never gives a value back, so a stored one can only be replaced.
 
 import { Plus, X } from "lucide-react";
+import { LITERAL } from "@/lib/fields";
 import { Button, IconButton } from "@/ui/Button";
 import { Input } from "@/ui/Form";
-import { LITERAL } from "./grants";
 
 export type Secret = { key: number; name: string; value: string; isStored?: boolean };
 
@@ -21,6 +21,7 @@ export function SecretFields({ isHttp, secrets, onChange }: Props) {
         <div key={key} className="flex items-center gap-1.5">
           <Input
             {...LITERAL}
+            autoComplete="off"
             required
             aria-label={`Name of the ${noun}`}
             placeholder={isHttp ? "Authorization" : "API_KEY"}

@@ -28,13 +28,3 @@ const ASKING: Record<Grant["ask"], string> = {
 
 export const termsOf = ({ kind, tools, ask }: Grant) =>
   kind === "connector" ? `${tools ? plural(tools.length, "tool") : "All tools"}, ${ASKING[ask]}` : undefined;
-
-export const linesOf = (text: string) => text.split("\n").flatMap((line) => line.trim() || []);
-
-/** For a field that takes a command, a path or a key. */
-export const LITERAL = {
-  className: "font-mono",
-  spellCheck: false,
-  autoCapitalize: "none",
-  autoComplete: "off",
-};

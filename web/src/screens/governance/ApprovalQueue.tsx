@@ -6,9 +6,9 @@ import { usePages } from "@/api/queries";
 import { Approvals, Origin } from "@/approvals/ApprovalCard";
 import { HeldCall, revealed } from "@/approvals/HeldCall";
 import { type Approval, usePendingApprovals } from "@/approvals/pending";
-import { Button } from "@/ui/Button";
 import { Time } from "@/ui/Figures";
 import { AgentLink } from "@/ui/Links";
+import { More } from "@/ui/More";
 import { Card, Section } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
 import { APPROVAL_STATUS, StatusBadge } from "@/ui/Status";
@@ -46,15 +46,7 @@ export function ApprovalQueue() {
               </Card>
             )}
           </QueryState>
-          {settled.hasNextPage && (
-            <Button
-              className="self-center"
-              busy={settled.isFetchingNextPage}
-              onClick={() => settled.fetchNextPage()}
-            >
-              Show older
-            </Button>
-          )}
+          <More query={settled} size="md" />
         </Section>
       )}
     </>

@@ -14,6 +14,7 @@ import { Button } from "@/ui/Button";
 import { Time } from "@/ui/Figures";
 import { Select } from "@/ui/Form";
 import { AgentLink, RunLink, TaskLink } from "@/ui/Links";
+import { More } from "@/ui/More";
 import { Toolbar } from "@/ui/Page";
 import { Empty, InlineError, QueryState } from "@/ui/States";
 import { AgentOptions } from "@/work/AgentOptions";
@@ -91,15 +92,7 @@ export function AuditLog() {
               ))}
             </ol>
             {entries.isFetchNextPageError && <InlineError error={entries.error} />}
-            {entries.hasNextPage && (
-              <Button
-                className="self-center"
-                busy={entries.isFetchingNextPage}
-                onClick={() => entries.fetchNextPage()}
-              >
-                Show older
-              </Button>
-            )}
+            <More query={entries} size="md" />
           </div>
         )}
       </QueryState>

@@ -4,22 +4,15 @@ import { useState } from "react";
 import { api } from "@/api/client";
 import { useTeams } from "@/api/directory";
 import { useAction, useAll } from "@/api/queries";
-import {
-  amountInput,
-  type Budget,
-  browserTimezone,
-  limitFields,
-  limitOf,
-  UNIT_NAMES,
-  type Unit,
-} from "@/lib/budgets";
-import { sentenceCase } from "@/lib/format";
+import { amountInput, type Budget, limitFields, limitOf, UNIT_NAMES, type Unit } from "@/lib/budgets";
+import { browserTimezone, sentenceCase } from "@/lib/format";
 import { Choice, Choices } from "@/setup/Choice";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Field, Input, Select } from "@/ui/Form";
+import { NamedOptions } from "@/ui/Options";
 import { InlineError } from "@/ui/States";
 import { AgentOptions } from "@/work/AgentOptions";
+import { isFinished } from "@/work/words";
 import { MODES, ownerOf, SCOPES } from "./words";
 
 type Scope = Budget["scope"];
@@ -54,12 +47,9 @@ export function BudgetDialog({ budget, all, onClose }: Props) {
       onClose={onClose}
       onSubmit={() => save.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={save.isPending} disabled={isDuplicate}>
-            {budget ? "Save" : "Create budget"}
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} busy={save.isPending} disabled={isDuplicate}>
+          {budget ? "Save" : "Create budget"}
+        </FormFooter>
       }
     >
       {!budget && (
@@ -148,11 +138,7 @@ function OwnerOptions({ scope }: { scope: Scope }) {
   const tasks = useAll("/api/board", {}, (page) => page.tasks, { enabled: scope === "mission" }).data ?? [];
   if (scope === "agent") return <AgentOptions where={(agent) => !agent.observed} />;
   const missions = tasks
-    .filter(({ parentTaskId, status }) => !parentTaskId && status !== "done" && status !== "cancelled")
+    .filter((task) => !task.parentTaskId && !isFinished(task))
     .map(({ id, title }) => ({ id, name: title }));
-  return (scope === "team" ? teams : missions).map(({ id, name }) => (
-    <option key={id} value={id}>
-      {name}
-    </option>
-  ));
+  return <NamedOptions rows={scope === "team" ? teams : missions} />;
 }

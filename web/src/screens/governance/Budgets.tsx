@@ -1,7 +1,7 @@
 // Each budget, how much of it is spent, and what can be done to it.
 
 import clsx from "clsx";
-import { Ellipsis, Play, Plus, Wallet } from "lucide-react";
+import { Play, Plus, Wallet } from "lucide-react";
 import { api } from "@/api/client";
 import { useAction, useAll } from "@/api/queries";
 import { type Budget, formatAmount, limitOf, needFor, spentOf } from "@/lib/budgets";
@@ -11,7 +11,7 @@ import { useUrlState } from "@/lib/url";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { AgentLink, RunLink, TaskLink, TeamLink } from "@/ui/Links";
-import { Menu, MenuItem, MenuSeparator } from "@/ui/Menu";
+import { ActionMenu, MenuItem, MenuSeparator } from "@/ui/Menu";
 import { Card, Section } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
 import { BudgetDialog } from "./BudgetDialog";
@@ -122,16 +122,13 @@ function Row({ budget }: { budget: Budget }) {
         <Button needs={needFor(budget.scope)} size="sm" onClick={() => setSearch({ budget: scopeId })}>
           Change
         </Button>
-        <Menu
-          needs={needFor(budget.scope)}
-          trigger={<Button variant="ghost" size="icon" icon={Ellipsis} aria-label="More actions" />}
-        >
+        <ActionMenu needs={needFor(budget.scope)} label="More actions">
           <MenuItem onSelect={() => switchMode.mutate()}>Switch to {MODES[otherMode].toLowerCase()}</MenuItem>
           <MenuSeparator />
           <MenuItem danger onSelect={() => remove.mutate()}>
             Delete
           </MenuItem>
-        </Menu>
+        </ActionMenu>
       </div>
       <div
         role="progressbar"

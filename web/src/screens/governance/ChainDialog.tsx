@@ -5,6 +5,7 @@ import { ShieldCheck, ShieldX } from "lucide-react";
 import { useState } from "react";
 import { getOptions } from "@/api/queries";
 import type { Schemas } from "@/api/types";
+import { LITERAL } from "@/lib/fields";
 import { plural } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { Dialog } from "@/ui/Dialog";
@@ -54,13 +55,7 @@ export function ChainDialog({ onClose }: { onClose: () => void }) {
         </div>
       )}
       <Field label="An earlier head" hint="Optional. Paste one that you kept, and verify again.">
-        <Input
-          className="font-mono"
-          spellCheck={false}
-          autoCapitalize="none"
-          value={typed}
-          onChange={({ target }) => setTyped(target.value)}
-        />
+        <Input {...LITERAL} value={typed} onChange={({ target }) => setTyped(target.value)} />
       </Field>
     </Dialog>
   );

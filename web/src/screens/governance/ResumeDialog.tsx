@@ -5,8 +5,7 @@ import { useState } from "react";
 import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
 import { amountInput, type Budget, centsOf, formatAmount, spentOf, UNIT_NAMES } from "@/lib/budgets";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Field, Input } from "@/ui/Form";
 import { InlineError, Notice } from "@/ui/States";
 import { ownerOf } from "./words";
@@ -30,12 +29,9 @@ export function ResumeDialog({ budget, onClose }: { budget: Budget; onClose: () 
       onClose={onClose}
       onSubmit={() => resume.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={resume.isPending}>
-            Resume
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} busy={resume.isPending}>
+          Resume
+        </FormFooter>
       }
     >
       <Field

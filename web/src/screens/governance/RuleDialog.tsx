@@ -6,21 +6,20 @@ import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
 import type { Schemas } from "@/api/types";
 import { TOOL_NAMES } from "@/feed/lines";
+import { LITERAL } from "@/lib/fields";
 import { plural, sentenceCase } from "@/lib/format";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FooterError } from "@/ui/Dialog";
 import { Time } from "@/ui/Figures";
 import { Field, Input, Select } from "@/ui/Form";
 import { AgentLink } from "@/ui/Links";
-import { InlineError } from "@/ui/States";
 import { AgentOptions } from "@/work/AgentOptions";
 import { EFFECT_TONES } from "./words";
 
 type Effect = Schemas["Effect"];
 
 const BLANK = { effect: "ask", agentId: "", command: "", tool: "", path: "", note: "", place: "first" };
-const CODE = { className: "font-mono", spellCheck: false, autoCapitalize: "none" };
 
 /** `count` is how many rules there are. */
 export function RuleDialog({ count, onClose }: { count: number; onClose: () => void }) {
@@ -51,9 +50,7 @@ export function RuleDialog({ count, onClose }: { count: number; onClose: () => v
       onSubmit={() => save.mutate()}
       footer={
         <>
-          <div className="basis-full empty:hidden">
-            <InlineError error={save.error ?? trial.error} />
-          </div>
+          <FooterError error={save.error ?? trial.error} />
           <Button icon={History} className="mr-auto" busy={trial.isPending} onClick={() => trial.mutate()}>
             Try on past calls
           </Button>
@@ -87,13 +84,13 @@ export function RuleDialog({ count, onClose }: { count: number; onClose: () => v
           </Select>
         </Field>
         <Field label="Command" hint="Such as git push *, where * is any words.">
-          <Input {...CODE} {...bound("command")} />
+          <Input {...LITERAL} {...bound("command")} />
         </Field>
         <Field label="Tool" hint="Such as edit_file, or * for all.">
-          <Input {...CODE} {...bound("tool")} list={tools} />
+          <Input {...LITERAL} {...bound("tool")} list={tools} />
         </Field>
         <Field label="Path" hint="As in .gitignore, such as *.lock.">
-          <Input {...CODE} {...bound("path")} />
+          <Input {...LITERAL} {...bound("path")} />
         </Field>
       </div>
       <datalist id={tools}>

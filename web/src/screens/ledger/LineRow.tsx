@@ -2,7 +2,7 @@
 
 import clsx from "clsx";
 import type { Schemas } from "@/api/types";
-import { number, printed, text } from "@/feed/lines";
+import { number, printed, text } from "@/lib/data";
 import { Badge, type Tone } from "@/ui/Badge";
 import { Duration, Time } from "@/ui/Figures";
 import { AgentLink, TraceLink } from "@/ui/Links";

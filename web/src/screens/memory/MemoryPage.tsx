@@ -2,11 +2,11 @@
 
 import { Brain, ListOrdered, Plus, SearchX } from "lucide-react";
 import { usePages } from "@/api/queries";
-import { More } from "@/insight/More";
 import { useUrlState } from "@/lib/url";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { SearchInput, Select } from "@/ui/Form";
+import { More } from "@/ui/More";
 import { Card, Page, PageBody, PageHeader, Toolbar } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
 import { MemoryDialog } from "./MemoryDialog";

@@ -3,6 +3,7 @@
 import { useTeams } from "@/api/directory";
 import { useUrlState } from "@/lib/url";
 import { Select } from "@/ui/Form";
+import { NamedOptions } from "@/ui/Options";
 import { observabilitySearch } from "./search";
 
 export function TeamFilter() {
@@ -17,11 +18,7 @@ export function TeamFilter() {
       onChange={({ target }) => setSearch({ team: target.value, mission: undefined })}
     >
       <option value="">All teams</option>
-      {teams.map(({ id, name }) => (
-        <option key={id} value={id}>
-          {name}
-        </option>
-      ))}
+      <NamedOptions rows={teams} />
     </Select>
   );
 }

@@ -3,7 +3,6 @@
 import { ChartGantt, SearchX } from "lucide-react";
 import { usePages } from "@/api/queries";
 import type { Schemas } from "@/api/types";
-import { More } from "@/insight/More";
 import { traceName } from "@/insight/words";
 import { plural } from "@/lib/format";
 import { useUrlState } from "@/lib/url";
@@ -12,6 +11,7 @@ import { Button } from "@/ui/Button";
 import { Cost, Duration, Time, Tokens } from "@/ui/Figures";
 import { Checkbox } from "@/ui/Form";
 import { AgentLink, TraceLink } from "@/ui/Links";
+import { More } from "@/ui/More";
 import { Toolbar } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
 import { type Column, Table } from "@/ui/Table";

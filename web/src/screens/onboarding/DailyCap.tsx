@@ -2,7 +2,8 @@
 
 import { api } from "@/api/client";
 import { useAll } from "@/api/queries";
-import { amountInput, browserTimezone, formatAmount, limitFields, limitOf } from "@/lib/budgets";
+import { amountInput, formatAmount, limitFields, limitOf } from "@/lib/budgets";
+import { browserTimezone } from "@/lib/format";
 import { Checkbox, Input } from "@/ui/Form";
 
 export type CapChoice = { isWanted: boolean; dollars: string };

@@ -1,7 +1,7 @@
 // Draws a pipeline. Nothing is stored until it is saved or launched.
 
 import { useBlocker, useNavigate, useParams } from "@tanstack/react-router";
-import { Download, Ellipsis, Hand, Play, Plus, Trash2, Workflow } from "lucide-react";
+import { Download, Hand, Play, Plus, Trash2, Workflow } from "lucide-react";
 import { useState } from "react";
 import { api } from "@/api/client";
 import { useAgents, useTeams } from "@/api/directory";
@@ -12,7 +12,7 @@ import { useUrlState } from "@/lib/url";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
 import { Confirm } from "@/ui/Confirm";
-import { Menu, MenuItem } from "@/ui/Menu";
+import { ActionMenu, MenuItem } from "@/ui/Menu";
 import { Page, PageHeader, Toolbar } from "@/ui/Page";
 import { InlineError, QueryState } from "@/ui/States";
 import {
@@ -111,14 +111,14 @@ function Editor({ stored, start }: { stored?: Schemas["Pipeline"]; start: () => 
   const actions = (
     <>
       {stored && (
-        <Menu trigger={<Button variant="ghost" size="icon" icon={Ellipsis} aria-label="More" />}>
+        <ActionMenu label="More">
           <MenuItem icon={Download} disabled={isUnsaved} onSelect={() => download.mutate()}>
             Download as TOML
           </MenuItem>
           <MenuItem needs="operator" icon={Trash2} danger onSelect={() => setSearch({ dialog: "delete" })}>
             Delete
           </MenuItem>
-        </Menu>
+        </ActionMenu>
       )}
       <Button
         needs="operator"

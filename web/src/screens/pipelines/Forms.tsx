@@ -4,7 +4,8 @@ import { ArrowRight, Trash2 } from "lucide-react";
 import { useTeams } from "@/api/directory";
 import { may } from "@/api/me";
 import { Button } from "@/ui/Button";
-import { Checkbox, Field, Input, NoTeamOption, Select, Textarea } from "@/ui/Form";
+import { Checkbox, Field, Input, Select, Textarea } from "@/ui/Form";
+import { NamedOptions, NoTeamOption } from "@/ui/Options";
 import { AgentOptions } from "@/work/AgentOptions";
 import { BudgetField } from "@/work/BudgetField";
 import { type Draft, type DraftStage, inputsOf, mayNeed } from "./draft";
@@ -144,11 +145,7 @@ export function PipelineForm({
           onChange={({ target }) => onChange({ teamId: target.value || null })}
         >
           <NoTeamOption />
-          {teams.map(({ id, name }) => (
-            <option key={id} value={id}>
-              {name}
-            </option>
-          ))}
+          <NamedOptions rows={teams} />
         </Select>
       </Field>
       <Field

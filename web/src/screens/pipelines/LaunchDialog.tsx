@@ -6,8 +6,7 @@ import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
 import type { Schemas } from "@/api/types";
 import { plural, sentenceCase } from "@/lib/format";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Field, Textarea } from "@/ui/Form";
 import { InlineError } from "@/ui/States";
 import { toast } from "@/ui/Toast";
@@ -41,12 +40,9 @@ export function LaunchDialog({ id, definition, onClose }: Props) {
       onClose={onClose}
       onSubmit={() => launch.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={launch.isPending}>
-            Launch
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} busy={launch.isPending}>
+          Launch
+        </FormFooter>
       }
     >
       {inputsOf(definition).map((name) => (

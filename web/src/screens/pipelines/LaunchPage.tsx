@@ -5,22 +5,28 @@ import { CircleSlash, Pencil, Play, RotateCcw, SkipForward } from "lucide-react"
 import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import type { Schemas } from "@/api/types";
+import { Legend } from "@/graph/Line";
 import { useOpenTask, useUrlState } from "@/lib/url";
-import { Legend } from "@/screens/canvas/Lines";
-import { AGENT_STATE } from "@/screens/canvas/looks";
 import { Button, buttonClass } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
 import { Cost, Duration } from "@/ui/Figures";
 import { AgentLink, RunLink, TaskLink } from "@/ui/Links";
 import { Markdown } from "@/ui/Markdown";
 import { Facts, Page, PageHeader, Section } from "@/ui/Page";
-import { InlineError, Notice, QueryState } from "@/ui/States";
-import { APPROVAL_STATUS, type Look, RUN_STATUS, StatusBadge, TASK_STATUS, TaskBadge } from "@/ui/Status";
+import { Notice, QueryState } from "@/ui/States";
+import {
+  AGENT_STATE,
+  APPROVAL_STATUS,
+  type Look,
+  RUN_STATUS,
+  StatusBadge,
+  TASK_STATUS,
+  TaskBadge,
+} from "@/ui/Status";
 import { RunControls, SteerBox } from "@/work/RunControls";
 import { WaitingAction } from "@/work/WaitingAction";
 import { positionsOf } from "./draft";
-import { useWatch } from "./LaunchDialog";
 import { Beside, back, Panel, StageCard } from "./parts";
+import { RerunDialog } from "./RerunDialog";
 import { StageGraph } from "./StageGraph";
 import { launchSearch } from "./search";
 
@@ -242,38 +248,5 @@ function StagePanel({ step, onRerun, onClose }: { step: Step; onRerun: () => voi
         </Section>
       )}
     </Panel>
-  );
-}
-
-function RerunDialog({ launch, stageId, onClose }: { launch: Launch; stageId: string; onClose: () => void }) {
-  const { id, status } = launch.task;
-  const rerun = useAction(
-    () => api.POST("/api/launches/{id}/rerun", { params: { path: { id } }, body: { stageId } }),
-    {
-      showsError: true,
-      onSuccess: useWatch(),
-    },
-  );
-  return (
-    <Dialog
-      title={`Rerun from ${stageId}?`}
-      onClose={onClose}
-      onSubmit={() => rerun.mutate()}
-      footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={rerun.isPending}>
-            Rerun
-          </Button>
-        </>
-      }
-    >
-      <p className="text-ink-soft">
-        A new mission runs this stage, all that built on it, and any that did not succeed. The rest are kept,
-        at no cost. {launch.pipelineId && "It uses the pipeline as it is saved now. "}
-        {status !== "done" && status !== "cancelled" && "This mission is cancelled."}
-      </p>
-      <InlineError error={rerun.error} />
-    </Dialog>
   );
 }

@@ -1,29 +1,27 @@
 // The stored pipelines, the presets that make one in a click, and what has been launched.
 
-import { Link, useNavigate } from "@tanstack/react-router";
+import { Link } from "@tanstack/react-router";
 import { FileUp, Play, Plus, Workflow } from "lucide-react";
 import { useState } from "react";
-import { api, body } from "@/api/client";
 import { useTeams } from "@/api/directory";
 import { may } from "@/api/me";
-import { useAction, useGet, usePages } from "@/api/queries";
+import { usePages } from "@/api/queries";
 import type { Schemas, Task } from "@/api/types";
-import { More } from "@/insight/More";
 import { plural } from "@/lib/format";
 import { useUrlState } from "@/lib/url";
-import { bounds, CARD } from "@/screens/canvas/layout";
 import { Button, buttonClass } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
 import { Cost, Time } from "@/ui/Figures";
-import { Field, FileInput, Select, Textarea } from "@/ui/Form";
+import { Select } from "@/ui/Form";
 import { TeamLink } from "@/ui/Links";
+import { More } from "@/ui/More";
+import { NamedOptions } from "@/ui/Options";
 import { Card, CardRow, Page, PageBody, PageHeader, Section } from "@/ui/Page";
-import { Empty, InlineError, QueryState } from "@/ui/States";
+import { Empty, QueryState } from "@/ui/States";
 import { TaskBadge } from "@/ui/Status";
 import { type Column, Table } from "@/ui/Table";
-import { type Definition, toDraft } from "./draft";
+import { ImportDialog } from "./ImportDialog";
 import { LaunchDialog } from "./LaunchDialog";
-import { layOut, wayBetween } from "./layout";
+import { Presets } from "./Presets";
 import { NEW, pipelinesSearch } from "./search";
 
 export function PipelinesPage() {
@@ -53,11 +51,7 @@ export function PipelinesPage() {
       value={teamId}
       onChange={({ target }) => setSearch({ team: target.value }, { replace: true })}
     >
-      {teams.map(({ id, name }) => (
-        <option key={id} value={id}>
-          {name}
-        </option>
-      ))}
+      <NamedOptions rows={teams} />
     </Select>
   );
   return (
@@ -81,12 +75,6 @@ export function PipelinesPage() {
       {dialog === "import" && <ImportDialog onClose={() => setSearch({ dialog: undefined })} />}
     </Page>
   );
-}
-
-function useEdit() {
-  const navigate = useNavigate();
-  return ({ pipeline }: Schemas["OnePipeline"]) =>
-    navigate({ to: "/pipelines/$pipelineId", params: { pipelineId: pipeline.id } });
 }
 
 function Stored() {
@@ -149,70 +137,6 @@ function Stored() {
   );
 }
 
-function Presets({ teamId }: { teamId?: string }) {
-  const presets = useGet("/api/pipeline-presets", {});
-  const add = useAction(
-    (id: string) =>
-      api.POST("/api/pipeline-presets/{id}", { params: { path: { id } }, body: { teamId: teamId ?? "" } }),
-    { onSuccess: useEdit() },
-  );
-  return (
-    <QueryState query={presets}>
-      {({ presets }) => (
-        <div className="grid gap-3 sm:grid-cols-3">
-          {presets.map(({ id, definition }) => (
-            <button
-              key={id}
-              type="button"
-              disabled={!teamId || add.isPending || !may("operator")}
-              onClick={() => add.mutate(id)}
-              className="flex flex-col gap-1 rounded-lg border bg-raised p-3 text-left shadow-card hover:border-accent disabled:opacity-60"
-            >
-              <Sketch definition={definition} />
-              <span className="font-medium">{definition.name}</span>{" "}
-              <span className="text-ink-faint text-sm">{definition.description}</span>
-            </button>
-          ))}
-        </div>
-      )}
-    </QueryState>
-  );
-}
-
-/** Every sketch has the same scale, which fits the largest preset. */
-const SKETCH = { width: 1400, height: 660 };
-
-function Sketch({ definition }: { definition: Definition }) {
-  const { stages } = toDraft(definition);
-  const positions = layOut(stages);
-  const at = (key: string) => positions[key] ?? { x: 0, y: 0 };
-  const places = Object.values(positions);
-  const { x, y, width, height } = bounds(places);
-  const corner = `${x + (width - SKETCH.width) / 2} ${y + (height - SKETCH.height) / 2}`;
-  return (
-    <svg
-      aria-hidden="true"
-      viewBox={`${corner} ${SKETCH.width} ${SKETCH.height}`}
-      className="mb-1.5 h-24 w-full rounded-md bg-sunken stroke-ink-faint/60"
-      strokeWidth={8}
-    >
-      {stages.map(({ key, needs, approval }) => (
-        <g key={key}>
-          {needs.map((need) => (
-            <path key={need} fill="none" d={wayBetween(at(need), at(key), places).path} />
-          ))}
-          <rect
-            {...at(key)}
-            {...CARD}
-            rx={24}
-            className={approval ? "fill-amber-wash stroke-amber" : "fill-raised"}
-          />
-        </g>
-      ))}
-    </svg>
-  );
-}
-
 const COLUMNS: Column<Task>[] = [
   {
     header: "Mission",
@@ -240,50 +164,5 @@ function Launches() {
       </QueryState>
       <More query={launches} />
     </Section>
-  );
-}
-
-function ImportDialog({ onClose }: { onClose: () => void }) {
-  const [file, setFile] = useState({ text: "", name: "Imported pipeline" });
-  const add = useAction(
-    async () => {
-      const { definition } = await body(api.POST("/api/pipeline-files", { body: file }));
-      return api.POST("/api/pipelines", { body: definition });
-    },
-    { showsError: true, onSuccess: useEdit() },
-  );
-  return (
-    <Dialog
-      wide
-      title="Import a pipeline"
-      onClose={onClose}
-      onSubmit={() => add.mutate()}
-      footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={add.isPending}>
-            Import
-          </Button>
-        </>
-      }
-    >
-      <Field label="TOML">
-        <Textarea
-          required
-          className="font-mono"
-          spellCheck={false}
-          placeholder={'[[stage]]\nid = "plan"\nprompt = "Plan this change: {{goal}}"'}
-          value={file.text}
-          onChange={({ target }) => setFile({ ...file, text: target.value })}
-        />
-      </Field>
-      <FileInput
-        accept=".toml"
-        onChoose={async (chosen) =>
-          setFile({ text: await chosen.text(), name: chosen.name.replace(/\.toml$/i, "") })
-        }
-      />
-      <InlineError error={add.error} />
-    </Dialog>
   );
 }

@@ -1,6 +1,6 @@
 // Stages on the canvas's dot grid, with a line for each need. It is the same graph whether edited or watched.
 
-import "@/screens/canvas/graph.css";
+import "@/graph/graph.css";
 import {
   Background,
   type Edge,
@@ -17,16 +17,16 @@ import clsx from "clsx";
 import { X } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 import type { Schemas } from "@/api/types";
-import { Camera, LEAST_ZOOM, Zoom } from "@/screens/canvas/Camera";
-import { Distance, IsFar } from "@/screens/canvas/Graph";
-import { GESTURES } from "@/screens/canvas/gestures";
-import { colour, Mark } from "@/screens/canvas/Lines";
-import { bounds, CARD, type Point, type Positions } from "@/screens/canvas/layout";
-import { LINK_STATE } from "@/screens/canvas/looks";
+import { Camera, LEAST_ZOOM, Zoom } from "@/graph/Camera";
+import { Distance, IsFar } from "@/graph/Distance";
+import { bounds, CARD, type Point, type Positions } from "@/graph/geometry";
+import { GESTURES } from "@/graph/gestures";
+import { colour, Mark } from "@/graph/Line";
+import { LINK_STATE } from "@/graph/looks";
 import { type Linked, wayBetween } from "./layout";
 
 type LineState = Schemas["LinkState"];
-export type Drawn = Linked & { name: string; card: ReactNode };
+type Drawn = Linked & { name: string; card: ReactNode };
 type StageNode = Node<{ card: ReactNode }, "stage">;
 type Need = Edge<
   { path: string; middle: Point; state: LineState; words: string; onCut?: () => void },

@@ -1,7 +1,7 @@
 // A pipeline while it is edited. Stages are linked by keys of their own, so that one can be renamed freely.
 
 import type { Schemas } from "@/api/types";
-import type { Positions } from "@/screens/canvas/layout";
+import type { Positions } from "@/graph/geometry";
 import { layOut, STEP, upstream } from "./layout";
 
 export type Definition = Schemas["PipelineDefinition"];

@@ -1,6 +1,6 @@
 // Where stages go, each to the right of all that it needs, and the way that a line takes between two.
 
-import { CARD, type Point, type Positions } from "@/screens/canvas/layout";
+import { CARD, type Point, type Positions } from "@/graph/geometry";
 
 /** `needs` holds keys. */
 export type Linked = { key: string; needs: string[] };

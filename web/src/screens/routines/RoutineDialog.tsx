@@ -1,72 +1,31 @@
-// Creates or edits a routine. The server puts the schedule in words while it is typed.
+// Creates or edits a routine.
 
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useId, useState } from "react";
-import { api, body } from "@/api/client";
+import { useState } from "react";
+import { api } from "@/api/client";
 import { useTeams } from "@/api/directory";
 import { may } from "@/api/me";
 import { useAction, useAll } from "@/api/queries";
 import type { Schemas } from "@/api/types";
-import { useSettled } from "@/lib/hooks";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
-import { Checkbox, Field, Input, NoTeamOption, Select, Textarea } from "@/ui/Form";
-import { explain } from "@/ui/Prose";
+import { browserTimezone } from "@/lib/format";
+import { Dialog, FormFooter } from "@/ui/Dialog";
+import { Checkbox, Field, Input, Select, Textarea } from "@/ui/Form";
+import { NamedOptions, NoTeamOption, Options } from "@/ui/Options";
 import { InlineError } from "@/ui/States";
 import { AgentOptions } from "@/work/AgentOptions";
 import { BudgetField } from "@/work/BudgetField";
-import { type Routine, ZonedTime } from "./parts";
+import { CATCH_UP, OVERLAP, type Routine } from "./parts";
+import { FIRST_SCHEDULE, ScheduleFields, triggerOf } from "./ScheduleFields";
 
 type Definition = Schemas["RoutineDefinition"];
 type Change = (changes: Partial<Definition>) => void;
 
-export const CATCH_UP: Record<Schemas["CatchUp"], string> = {
-  once: "Fire once for all missed times",
-  skip: "Skip the missed times",
-  all: "Fire for each missed time",
-};
-
-export const OVERLAP: Record<Schemas["Overlap"], string> = {
-  skip: "Skip the new firing",
-  queue: "Queue the new firing",
-  allow: "Run both at once",
-};
-
 const WORK = { task: "A task", message: "A team message", pipelineId: "A pipeline" };
 type Work = keyof typeof WORK;
-
-const TRIGGERS = { cron: "On a schedule", once: "Once", webhook: "On a webhook" };
-type Trigger = keyof typeof TRIGGERS;
-
-const FIRST_SCHEDULE = "0 9 * * MON-FRI";
-const EXAMPLES = {
-  "*/15 * * * *": "Every 15 minutes",
-  "0 * * * *": "Every hour",
-  "0 2 * * *": "Every night",
-  [FIRST_SCHEDULE]: "Weekday mornings",
-  "0 9 * * MON": "Mondays",
-  "0 9 1 * *": "The first of the month",
-};
-
-const ownZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
-
-function triggerOf(schedule: string): Trigger {
-  if (/^once@/i.test(schedule)) return "once";
-  return schedule.toLowerCase() === "webhook" ? "webhook" : "cron";
-}
 
 function definitionOf(routine: Routine): Definition {
   const { id, state, note, inWords, webhookPath, nextTimes, lastFiring, likelyCost, createdAt, ...rest } =
     routine;
-  return { ...rest, timezone: rest.timezone ?? ownZone() };
-}
-
-function Options({ words }: { words: Record<string, string> }) {
-  return Object.entries(words).map(([value, label]) => (
-    <option key={value} value={value}>
-      {label}
-    </option>
-  ));
+  return { ...rest, timezone: rest.timezone ?? browserTimezone() };
 }
 
 type Props = { routine?: Routine; onClose: () => void; onSaved: (routine: Routine) => void };
@@ -79,7 +38,7 @@ export function RoutineDialog({ routine, onClose, onSaved }: Props) {
       : {
           name: "",
           schedule: FIRST_SCHEDULE,
-          timezone: ownZone(),
+          timezone: browserTimezone(),
           budgetUsd: 2,
           overlap: "skip",
           catchUp: "once",
@@ -107,12 +66,9 @@ export function RoutineDialog({ routine, onClose, onSaved }: Props) {
     { showsError: true, onSuccess: (saved) => onSaved(saved.routine) },
   );
   const footer = (
-    <>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={save.isPending}>
-        {routine ? "Save" : "Create"}
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} busy={save.isPending}>
+      {routine ? "Save" : "Create"}
+    </FormFooter>
   );
   return (
     <Dialog
@@ -133,11 +89,7 @@ export function RoutineDialog({ routine, onClose, onSaved }: Props) {
               change({ teamId: target.value || null, agentId: null, pipelineId: null, inputs: {} })
             }
           >
-            {teams.map(({ id, name }) => (
-              <option key={id} value={id}>
-                {name}
-              </option>
-            ))}
+            <NamedOptions rows={teams} />
             <NoTeamOption />
           </Select>
         </Field>
@@ -249,7 +201,7 @@ function PipelineFields({
           onChange={({ target }) => change({ pipelineId: target.value, inputs: {} })}
         >
           <option value="">Choose one</option>
-          <Options words={Object.fromEntries(pipelines.map(({ id, name }) => [id, name]))} />
+          <NamedOptions rows={pipelines} />
         </Select>
       </Field>
       {chosen?.inputs.map((name) => (
@@ -263,100 +215,5 @@ function PipelineFields({
         </Field>
       ))}
     </>
-  );
-}
-
-function ScheduleFields({ draft: { schedule, timezone }, change }: { draft: Definition; change: Change }) {
-  const [trigger, setTrigger] = useState(triggerOf(schedule));
-  const [examples, zones] = [useId(), useId()];
-  const [cronSpec, zone] = [useSettled(schedule), useSettled(timezone)];
-  const isBlank = ["", "once@"].includes(cronSpec);
-  const preview = useQuery({
-    queryKey: ["schedule-preview", cronSpec, zone],
-    queryFn: () => body(api.POST("/api/schedules/preview", { body: { cronSpec, timezone: zone, count: 3 } })),
-    enabled: !isBlank,
-    placeholderData: keepPreviousData,
-    gcTime: 0,
-  });
-  const choose = (chosen: Trigger) => {
-    setTrigger(chosen);
-    const schedules = { cron: FIRST_SCHEDULE, once: "once@", webhook: "webhook" };
-    change({ schedule: schedules[chosen], overlap: chosen === "webhook" ? "queue" : "skip" });
-  };
-  const time = schedule.slice("once@".length);
-  // A time with an offset, as a file may give it, does not fit the browser's own picker.
-  const [hasOffset] = useState(trigger === "once" && !/^\d{4}-\d\d-\d\dT\d\d:\d\d$/.test(time));
-  return (
-    <div className="flex flex-col gap-2">
-      <div className="grid gap-4 sm:grid-cols-3">
-        <Field label="Fires">
-          <Select value={trigger} onChange={({ target }) => choose(target.value as Trigger)}>
-            <Options words={TRIGGERS} />
-          </Select>
-        </Field>
-        {trigger === "cron" && (
-          <Field label="Cron expression">
-            <Input
-              required
-              list={examples}
-              className="font-mono"
-              spellCheck={false}
-              value={schedule}
-              onChange={({ target }) => change({ schedule: target.value })}
-            />
-          </Field>
-        )}
-        {trigger === "once" && (
-          <Field label="Date and time">
-            <Input
-              required
-              type={hasOffset ? "text" : "datetime-local"}
-              value={time}
-              onChange={({ target }) => change({ schedule: `once@${target.value}` })}
-            />
-          </Field>
-        )}
-        {trigger !== "webhook" && (
-          <Field label="Time zone">
-            <Input
-              required
-              list={zones}
-              value={timezone ?? ""}
-              onChange={({ target }) => change({ timezone: target.value })}
-            />
-          </Field>
-        )}
-      </div>
-      <datalist id={examples}>
-        <Options words={EXAMPLES} />
-      </datalist>
-      <datalist id={zones}>
-        {Intl.supportedValuesOf("timeZone").map((name) => (
-          <option key={name} value={name} />
-        ))}
-      </datalist>
-      <div role="status" className="min-h-14 rounded-md bg-sunken px-3 py-2 text-sm">
-        {trigger === "webhook" ? (
-          "Its page will show the address and the secret. The agent gets each delivery's body as untrusted data."
-        ) : isBlank ? (
-          "Its next times will show here."
-        ) : preview.error ? (
-          <>
-            <p className="text-red">{explain(preview.error).message}</p>
-            <p className="text-ink-soft">{explain(preview.error).hint}</p>
-          </>
-        ) : (
-          <>
-            <p className="font-medium">{preview.data?.inWords}</p>
-            <p className="flex flex-wrap gap-x-4 text-ink-soft">
-              {preview.data?.times.map((at) => (
-                <ZonedTime key={at} at={at} timezone={zone} />
-              ))}
-              {preview.data?.times.length === 0 && "That time has passed."}
-            </p>
-          </>
-        )}
-      </div>
-    </div>
   );
 }

@@ -1,28 +1,26 @@
 // One routine: what it does and when, what that is likely to cost, and each of its firings.
 
 import { Link, useNavigate, useParams } from "@tanstack/react-router";
-import { ArrowLeft, Ellipsis, Eye, KeyRound, OctagonAlert, Pencil, Trash2 } from "lucide-react";
+import { ArrowLeft, Eye, KeyRound, OctagonAlert, Pencil, Trash2 } from "lucide-react";
 import { api } from "@/api/client";
 import { may } from "@/api/me";
 import { usePublicUrl } from "@/api/publicUrl";
-import { useAction, useGet, usePages } from "@/api/queries";
-import type { Schemas } from "@/api/types";
-import { More } from "@/insight/More";
+import { useAction, useGet } from "@/api/queries";
 import { formatUsd, plural } from "@/lib/format";
 import { useUrlState } from "@/lib/url";
 import { Button, buttonClass } from "@/ui/Button";
 import { Confirm } from "@/ui/Confirm";
 import { Cost } from "@/ui/Figures";
-import { AgentLink, RunLink, TaskLink, TeamLink } from "@/ui/Links";
-import { Menu, MenuItem } from "@/ui/Menu";
+import { AgentLink, TeamLink } from "@/ui/Links";
+import { ActionMenu, MenuItem } from "@/ui/Menu";
 import { CopyButton } from "@/ui/Output";
 import { Card, Facts, Page, PageBody, PageHeader, Section } from "@/ui/Page";
 import { Code, Prose } from "@/ui/Prose";
 import { Notice, QueryState } from "@/ui/States";
 import { StatusBadge } from "@/ui/Status";
-import { type Column, Table } from "@/ui/Table";
-import { Controls, FIRING_STATUS, type Routine, roughly, stateLook, ZonedTime } from "./parts";
-import { CATCH_UP, OVERLAP, RoutineDialog } from "./RoutineDialog";
+import { History } from "./History";
+import { CATCH_UP, Controls, OVERLAP, type Routine, roughly, stateLook, ZonedTime } from "./parts";
+import { RoutineDialog } from "./RoutineDialog";
 import { routineSearch } from "./search";
 
 export function RoutinePage() {
@@ -55,10 +53,7 @@ function Loaded({ routine }: { routine: Routine }) {
       <Button needs="operator" size="sm" icon={Pencil} onClick={() => setSearch({ dialog: "edit" })}>
         Edit
       </Button>
-      <Menu
-        needs="operator"
-        trigger={<Button variant="ghost" size="icon" icon={Ellipsis} aria-label="More actions" />}
-      >
+      <ActionMenu needs="operator" label="More actions">
         {routine.webhookPath && (
           <MenuItem needs="owner" icon={KeyRound} onSelect={() => setSearch({ dialog: "renew" })}>
             Replace the secret
@@ -67,7 +62,7 @@ function Loaded({ routine }: { routine: Routine }) {
         <MenuItem icon={Trash2} danger onSelect={() => setSearch({ dialog: "delete" })}>
           Delete
         </MenuItem>
-      </Menu>
+      </ActionMenu>
     </>
   );
   return (
@@ -222,57 +217,5 @@ function What({ routine }: { routine: Routine }) {
           ),
       }}
     />
-  );
-}
-
-const TRIGGERS: Record<Schemas["Trigger"], string> = {
-  schedule: "Schedule",
-  catch_up: "Catch-up",
-  webhook: "Webhook",
-  manual: "Run now",
-};
-
-function History({ routine: { id, timezone } }: { routine: Routine }) {
-  const firings = usePages(
-    "/api/routines/{id}/firings",
-    { path: { id }, query: { limit: 25 } },
-    (page) => page.firings,
-  );
-  const columns: Column<Schemas["Firing"]>[] = [
-    { header: "Due", minor: true, cell: ({ dueAt }) => <ZonedTime at={dueAt} timezone={timezone} /> },
-    {
-      header: "By",
-      minor: true,
-      cell: ({ trigger }) => <span className="whitespace-nowrap">{TRIGGERS[trigger]}</span>,
-    },
-    {
-      header: "Outcome",
-      cell: ({ status, note, taskId, runId, dueAt }) => (
-        <div className="flex flex-wrap items-center gap-x-2 gap-y-1">
-          <StatusBadge look={FIRING_STATUS[status]} />
-          <span className="text-ink-faint text-sm @lg:hidden">
-            <ZonedTime at={dueAt} timezone={timezone} />
-          </span>
-          {taskId ? <TaskLink id={taskId} /> : runId && <RunLink id={runId} />}
-          {note && (
-            <span title={note} className="line-clamp-3 text-ink-soft text-sm">
-              <Prose text={note} />
-            </span>
-          )}
-        </div>
-      ),
-    },
-    { header: "Cost", numeric: true, cell: (firing) => firing.runId && <Cost spend={firing} /> },
-  ];
-  return (
-    <Section title="History">
-      <QueryState
-        query={firings}
-        empty={<p className="text-ink-faint">It has not fired yet. Try it with Run now.</p>}
-      >
-        {(rows) => <Table label="Firings" columns={columns} rows={rows} />}
-      </QueryState>
-      <More query={firings} />
-    </Section>
   );
 }

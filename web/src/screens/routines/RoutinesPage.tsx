@@ -3,10 +3,10 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { CalendarClock, Plus } from "lucide-react";
 import { usePages } from "@/api/queries";
-import { More } from "@/insight/More";
 import { useUrlState } from "@/lib/url";
 import { Button } from "@/ui/Button";
 import { TeamLink } from "@/ui/Links";
+import { More } from "@/ui/More";
 import { Card, Page, PageBody, PageHeader } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
 import { StatusBadge } from "@/ui/Status";

@@ -35,6 +35,18 @@ export const FIRING_STATUS: Record<Schemas["FiringStatus"], Look> = {
   skipped: { label: "Skipped", icon: Ban, tone: "amber" },
 };
 
+export const CATCH_UP: Record<Schemas["CatchUp"], string> = {
+  once: "Fire once for all missed times",
+  skip: "Skip the missed times",
+  all: "Fire for each missed time",
+};
+
+export const OVERLAP: Record<Schemas["Overlap"], string> = {
+  skip: "Skip the new firing",
+  queue: "Queue the new firing",
+  allow: "Run both at once",
+};
+
 export function stateLook({ state, nextTimes, webhookPath }: Routine): Look {
   if (state === "parked") return { label: "Parked", icon: OctagonAlert, tone: "red" };
   if (state === "paused") return { label: "Paused", icon: CirclePause, tone: "amber" };

@@ -6,6 +6,7 @@ import { formatBytes, formatExact, plural } from "@/lib/format";
 import { useUrlState } from "@/lib/url";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
+import { More } from "@/ui/More";
 import { Card, CardRow, Facts, Section } from "@/ui/Page";
 import { Code, Prose } from "@/ui/Prose";
 import { InlineError, QueryState } from "@/ui/States";
@@ -84,15 +85,9 @@ export function DataSection() {
               ))}
             </Card>
             <InlineError error={pages.error} />
-            {pages.hasNextPage && (
-              <Button
-                className="self-center"
-                busy={pages.isFetchingNextPage}
-                onClick={() => pages.fetchNextPage()}
-              >
-                Show newer
-              </Button>
-            )}
+            <More query={pages} size="md">
+              Show newer
+            </More>
           </Section>
           {(open === "archive" || open === "compact") && <TrimDialog way={open} onClose={close} />}
           {open === "restore" && <RestoreDialog file={file} onClose={close} />}

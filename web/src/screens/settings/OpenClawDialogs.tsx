@@ -5,27 +5,13 @@ import { api } from "@/api/client";
 import { useTeams } from "@/api/directory";
 import { useAction } from "@/api/queries";
 import type { Schemas } from "@/api/types";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { LITERAL } from "@/lib/fields";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input, Select } from "@/ui/Form";
+import { NamedOptions } from "@/ui/Options";
 import { Prose } from "@/ui/Prose";
-import { InlineError } from "@/ui/States";
 
 type Closing = { onClose: () => void };
-
-function Footer(props: Closing & { verb: string; action: { error: unknown; isPending: boolean } }) {
-  return (
-    <>
-      <div className="basis-full empty:hidden">
-        <InlineError error={props.action.error} />
-      </div>
-      <Button onClick={props.onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={props.action.isPending}>
-        {props.verb}
-      </Button>
-    </>
-  );
-}
 
 export function ConnectDialog({ status, onClose }: Closing & { status: Schemas["GatewayStatus"] }) {
   const isNew = !status.url;
@@ -41,15 +27,17 @@ export function ConnectDialog({ status, onClose }: Closing & { status: Schemas["
       title="Connect to a Gateway"
       onClose={onClose}
       onSubmit={() => connect.mutate()}
-      footer={<Footer verb="Connect" action={connect} onClose={onClose} />}
+      footer={
+        <FormFooter onCancel={onClose} error={connect.error} busy={connect.isPending}>
+          Connect
+        </FormFooter>
+      }
     >
       <Field label="Address" hint="A Gateway on another machine can be watched, but cannot run tasks.">
         <Input
           required
           readOnly={!isNew}
-          className="font-mono"
-          spellCheck={false}
-          autoCapitalize="none"
+          {...LITERAL}
           value={url}
           onChange={({ target }) => setUrl(target.value)}
         />
@@ -88,7 +76,11 @@ export function ToolsDialog({ change, onClose }: Closing & { change: unknown }) 
       title="Change the Gateway's configuration?"
       onClose={onClose}
       onSubmit={() => agree.mutate()}
-      footer={<Footer verb="Make the change" action={agree} onClose={onClose} />}
+      footer={
+        <FormFooter onCancel={onClose} error={agree.error} busy={agree.isPending}>
+          Make the change
+        </FormFooter>
+      }
     >
       <p className="text-ink-soft">
         Tugline adds this one entry with a new token, and keeps its address up to date. It is off, except in
@@ -121,7 +113,11 @@ export function AdoptDialog({ agent, onClose }: Closing & { agent: Schemas["Gate
       title={`Adopt ${agent.name}`}
       onClose={onClose}
       onSubmit={() => adopt.mutate()}
-      footer={<Footer verb="Adopt" action={adopt} onClose={onClose} />}
+      footer={
+        <FormFooter onCancel={onClose} error={adopt.error} busy={adopt.isPending}>
+          Adopt
+        </FormFooter>
+      }
     >
       <Field label="Name" hint="Left empty, it follows the name in its IDENTITY.md.">
         <Input placeholder={agent.name} value={name} onChange={({ target }) => setName(target.value)} />
@@ -129,11 +125,7 @@ export function AdoptDialog({ agent, onClose }: Closing & { agent: Schemas["Gate
       <Field label="Team">
         <Select value={teamId} onChange={({ target }) => setTeam(target.value)}>
           <option value="">No team</option>
-          {teams.data?.map(({ id, name }) => (
-            <option key={id} value={id}>
-              {name}
-            </option>
-          ))}
+          <NamedOptions rows={teams.data} />
         </Select>
       </Field>
       {teamId && (

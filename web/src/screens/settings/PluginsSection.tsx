@@ -5,7 +5,7 @@ import { useState } from "react";
 import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import type { Schemas } from "@/api/types";
-import { fields, printed } from "@/feed/lines";
+import { fields, printed } from "@/lib/data";
 import { formatDuration, plural, sentenceCase } from "@/lib/format";
 import { useUrlState } from "@/lib/url";
 import { Badge, type Tone } from "@/ui/Badge";

@@ -17,7 +17,7 @@ import {
 } from "@/setup/providers";
 import { Badge } from "@/ui/Badge";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Card, CardRow, Section } from "@/ui/Page";
 import { InlineError, QueryState } from "@/ui/States";
 import { toast } from "@/ui/Toast";
@@ -140,12 +140,9 @@ function RemoveDialog({
     },
   });
   const footer = (
-    <>
-      <Button onClick={onCancel}>Cancel</Button>
-      <Button type="submit" variant="danger" busy={remove.isPending}>
-        Forget
-      </Button>
-    </>
+    <FormFooter onCancel={onCancel} variant="danger" busy={remove.isPending}>
+      Forget
+    </FormFooter>
   );
   return (
     <Dialog

@@ -3,15 +3,10 @@
 import { useState } from "react";
 import { api } from "@/api/client";
 import { useAction } from "@/api/queries";
+import { entriesOf, LITERAL } from "@/lib/fields";
 import type { Runtime } from "@/setup/runtimes";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Field, Input, Textarea } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
-
-const LITERAL = { className: "font-mono", spellCheck: false, autoCapitalize: "none" };
-
-const linesOf = (text: string) => text.split("\n").flatMap((line) => line.trim() || []);
 
 type Props = { runtime?: Runtime; all: Runtime[]; onClose: () => void };
 
@@ -24,7 +19,7 @@ export function RuntimeDialog({ runtime, all, onClose }: Props) {
   const isBuiltIn = runtime && !runtime.custom;
   // Saving under a name that is taken would replace that runtime's command.
   const isTaken = !runtime && all.some((other) => other.id === id);
-  const pairs = linesOf(settings).map((line) => line.split(/=(.*)/, 2));
+  const pairs = entriesOf(settings).map((line) => line.split(/=(.*)/, 2));
   const isMalformed = pairs.some((pair) => pair.length < 2);
 
   const save = useAction(
@@ -32,22 +27,16 @@ export function RuntimeDialog({ runtime, all, onClose }: Props) {
       api.PUT("/api/runtimes/{id}", {
         params: { path: { id } },
         body: {
-          command: program.trim() ? [program.trim(), ...linesOf(words)] : [],
+          command: program.trim() ? [program.trim(), ...entriesOf(words)] : [],
           variables: pairs.length > 0 ? Object.fromEntries(pairs) : undefined,
         },
       }),
     { done: `${runtime?.name ?? id} is saved.`, showsError: true, onSuccess: onClose },
   );
   const footer = (
-    <>
-      <div className="basis-full empty:hidden">
-        <InlineError error={save.error} />
-      </div>
-      <Button onClick={onClose}>Cancel</Button>
-      <Button type="submit" variant="primary" busy={save.isPending} disabled={isTaken || isMalformed}>
-        Save
-      </Button>
-    </>
+    <FormFooter onCancel={onClose} error={save.error} busy={save.isPending} disabled={isTaken || isMalformed}>
+      Save
+    </FormFooter>
   );
   const kept = runtime?.variables.length
     ? ` Leave this empty to keep ${runtime.variables.join(", ")}, or list all anew.`

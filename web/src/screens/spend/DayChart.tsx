@@ -3,8 +3,7 @@
 import clsx from "clsx";
 import { useState } from "react";
 import type { Schemas } from "@/api/types";
-import { browserTimezone } from "@/lib/budgets";
-import { formatUsdBriefly, plural } from "@/lib/format";
+import { browserTimezone, formatUsdBriefly, plural } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { Cost, Tokens } from "@/ui/Figures";
 import { Card, Section } from "@/ui/Page";

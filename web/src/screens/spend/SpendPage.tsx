@@ -6,13 +6,14 @@ import { api } from "@/api/client";
 import { useAgents, useTeams } from "@/api/directory";
 import { useAction, useGet } from "@/api/queries";
 import type { Schemas } from "@/api/types";
-import { browserTimezone } from "@/lib/budgets";
+import { browserTimezone } from "@/lib/format";
 import { save } from "@/lib/save";
 import { useUrlState } from "@/lib/url";
 import { Button } from "@/ui/Button";
 import { DayInput } from "@/ui/DayInput";
 import { Select } from "@/ui/Form";
 import { AgentLink, TaskLink, TeamLink } from "@/ui/Links";
+import { NamedOptions } from "@/ui/Options";
 import { Page, PageBody, PageHeader, Toolbar } from "@/ui/Page";
 import { Empty, InlineError, QueryState } from "@/ui/States";
 import { AgentOptions } from "@/work/AgentOptions";
@@ -82,11 +83,7 @@ function Filters() {
       <Select aria-label="Team" {...bound("team", team)}>
         <option value="">All teams</option>
         {team && !teams.some(({ id }) => id === team) && <option value={team}>Another team</option>}
-        {teams.map(({ id, name }) => (
-          <option key={id} value={id}>
-            {name}
-          </option>
-        ))}
+        <NamedOptions rows={teams} />
       </Select>
       <Select aria-label="Agent" {...bound("agent", agent)}>
         <option value="">All agents</option>

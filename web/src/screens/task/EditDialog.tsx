@@ -3,8 +3,7 @@
 import { useState } from "react";
 import { useAction } from "@/api/queries";
 import type { Task } from "@/api/types";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Field, Input, Textarea } from "@/ui/Form";
 import { InlineError } from "@/ui/States";
 import { ReviewSwitch } from "@/work/ReviewSwitch";
@@ -25,12 +24,9 @@ export function EditDialog({ task, onClose }: { task: Task; onClose: () => void 
       onClose={onClose}
       onSubmit={() => save.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={save.isPending}>
-            Save
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} busy={save.isPending}>
+          Save
+        </FormFooter>
       }
     >
       <Field label="Title">

@@ -10,8 +10,9 @@ import { Code } from "@/ui/Prose";
 import { Outcome } from "@/work/Outcome";
 import { NotReviewedNotice } from "@/work/Verdict";
 import { WaitingAction } from "@/work/WaitingAction";
+import { Dependencies } from "./Dependencies";
 import { Landing } from "./Landing";
-import { Dependencies, Subtasks } from "./Relations";
+import { Subtasks } from "./Subtasks";
 
 export function Overview({ detail }: { detail: Schemas["TaskDetail"] }) {
   const { task, scratchFolder } = detail;

@@ -7,8 +7,7 @@ import { useAction } from "@/api/queries";
 import type { Task, Team } from "@/api/types";
 import { DelegationSwitch } from "@/approvals/DelegationSwitch";
 import { plural } from "@/lib/format";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input, Textarea } from "@/ui/Form";
 import { InlineError } from "@/ui/States";
 import { toast } from "@/ui/Toast";
@@ -53,12 +52,9 @@ export function MissionDialog({ team, onClose, onStarted }: Props) {
       onClose={onClose}
       onSubmit={() => start.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={start.isPending}>
-            Start mission
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} busy={start.isPending}>
+          Start mission
+        </FormFooter>
       }
     >
       <Field

@@ -11,7 +11,7 @@ import { useRecentTasks } from "@/chat/history";
 import { ActivityFeed } from "@/feed/ActivityFeed";
 import { useUrlState, type Values, withTask } from "@/lib/url";
 import { AgentDialog } from "@/screens/teams/AgentDialog";
-import { AgentRow, leadersFirst } from "@/screens/teams/AgentRow";
+import { MemberRows } from "@/screens/teams/AgentRow";
 import { ManageMenu, RestoreButton } from "@/screens/teams/archiving";
 import { Repository } from "@/screens/teams/Repository";
 import { TeamDialog } from "@/screens/teams/TeamDialog";
@@ -21,12 +21,14 @@ import { Button } from "@/ui/Button";
 import { MenuItem } from "@/ui/Menu";
 import { Page, PageHeader } from "@/ui/Page";
 import { Loading, QueryState } from "@/ui/States";
-import { AttachDialog, Attached } from "./Attached";
+import { isFinished } from "@/work/words";
+import { AttachDialog } from "./AttachDialog";
+import { Attached } from "./Attached";
 import { MissionDialog } from "./MissionDialog";
 import { teamSearch } from "./search";
-import { isOpen, TeamTasks } from "./TeamTasks";
+import { TeamTasks } from "./TeamTasks";
 
-const TeamGraph = lazy(() => import("@/screens/canvas/TeamGraph"));
+const TeamGraph = lazy(async () => ({ default: (await import("@/screens/canvas/TeamGraph")).TeamGraph }));
 
 function Members({ team }: { team: Team }) {
   const [, setSearch] = useUrlState(teamSearch);
@@ -36,14 +38,7 @@ function Members({ team }: { team: Team }) {
       {({ cards }) => (
         <div className="py-1.5">
           <ul>
-            {leadersFirst(cards).map((card) => (
-              <AgentRow
-                key={card.agent.id}
-                agent={card.agent}
-                card={card}
-                onEdit={() => setSearch({ agent: card.agent.id })}
-              />
-            ))}
+            <MemberRows cards={cards} onEdit={(agent) => setSearch({ agent })} />
           </ul>
           {!team.archived && (
             <Button
@@ -66,7 +61,7 @@ function Members({ team }: { team: Team }) {
 function TeamView({ team, agents }: Schemas["TeamDetail"]) {
   const [search, setSearch] = useUrlState(teamSearch);
   const navigate = useNavigate();
-  const openTasks = useRecentTasks(team.id).data?.filter(isOpen).length;
+  const openTasks = useRecentTasks(team.id).data?.filter((task) => !isFinished(task)).length;
   const editedAgent = agents.find(({ id }) => id === search.agent);
   const close = () => setSearch({ new: undefined, edit: undefined, agent: undefined });
 

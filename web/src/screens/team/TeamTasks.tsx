@@ -13,10 +13,9 @@ import { Button, buttonClass } from "@/ui/Button";
 import { Markdown } from "@/ui/Markdown";
 import { Card } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
+import { isFinished } from "@/work/words";
 
 const MISSIONS_AT_A_TIME = 10;
-
-export const isOpen = ({ status }: Task) => status !== "done" && status !== "cancelled";
 
 /** The list leaves reports out. One changes only with its task's state, so other steps do not read it again. */
 function Report({ task: { id, status, activeRunId } }: { task: Task }) {
@@ -49,7 +48,7 @@ export function TeamTasks({ teamId }: { teamId: string }) {
         const pressing = new Set(tasks.filter(needsPerson).map((task) => task.missionId));
         const rank = (task: Task) => {
           if (pressing.has(task.missionId)) return 0;
-          if (!isOpen(task)) return 3;
+          if (isFinished(task)) return 3;
           return task.assigneeAgentId ? 1 : 2;
         };
         // A subtask whose parent is older than what was loaded stands by itself.

@@ -7,10 +7,9 @@ import { useAction } from "@/api/queries";
 import type { Agent } from "@/api/types";
 import { RuntimeFields } from "@/setup/RuntimeFields";
 import { NATIVE } from "@/setup/runtimes";
-import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
-import { Checkbox, Field, Input, NoTeamOption, Select, Textarea } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
+import { Dialog, FormFooter } from "@/ui/Dialog";
+import { Checkbox, Field, Input, Select, Textarea } from "@/ui/Form";
+import { NamedOptions, NoTeamOption } from "@/ui/Options";
 import { Fallbacks } from "./Fallbacks";
 
 type Role = Agent["role"];
@@ -67,15 +66,9 @@ export function AgentDialog({ agent, onClose, ...start }: Props) {
       onClose={onClose}
       onSubmit={() => save.mutate()}
       footer={
-        <>
-          <div className="basis-full empty:hidden">
-            <InlineError error={save.error} />
-          </div>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="primary" busy={save.isPending}>
-            {agent ? "Save" : "Create agent"}
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} error={save.error} busy={save.isPending}>
+          {agent ? "Save" : "Create agent"}
+        </FormFooter>
       }
     >
       <Field label="Name">
@@ -87,11 +80,7 @@ export function AgentDialog({ agent, onClose, ...start }: Props) {
             <Field label="Team">
               <Select value={teamId} onChange={({ target }) => setTeamId(target.value)}>
                 <NoTeamOption />
-                {teams?.map((team) => (
-                  <option key={team.id} value={team.id}>
-                    {team.name}
-                  </option>
-                ))}
+                <NamedOptions rows={teams} />
                 {agent?.teamId && teams?.every((team) => team.id !== agent.teamId) && (
                   <option value={agent.teamId}>Its archived team</option>
                 )}

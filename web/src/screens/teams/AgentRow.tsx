@@ -2,17 +2,16 @@
 
 import type { Agent, Schemas } from "@/api/types";
 import { sentenceCase } from "@/lib/format";
-import { AGENT_STATE } from "@/screens/canvas/looks";
 import { NATIVE } from "@/setup/runtimes";
 import { Avatar } from "@/ui/Avatar";
 import { Badge } from "@/ui/Badge";
 import { AgentLink, RunLink, TaskLink } from "@/ui/Links";
-import { StatusBadge } from "@/ui/Status";
+import { AGENT_STATE, StatusBadge } from "@/ui/Status";
 import { ManageMenu } from "./archiving";
 
 type Card = Schemas["AgentCard"];
 
-export const leadersFirst = (cards: Card[]) =>
+const leadersFirst = (cards: Card[]) =>
   cards.toSorted((one, other) => Number(other.agent.role === "leader") - Number(one.agent.role === "leader"));
 
 export function RoleBadge({ agent }: { agent: Agent }) {
@@ -52,4 +51,11 @@ export function AgentRow({ agent, card, onEdit }: { agent: Agent; card?: Card; o
       <ManageMenu subject={agent} onEdit={onEdit} />
     </li>
   );
+}
+
+/** A team's members, with the leader first. */
+export function MemberRows({ cards, onEdit }: { cards: Card[]; onEdit: (agentId: string) => void }) {
+  return leadersFirst(cards).map((card) => (
+    <AgentRow key={card.agent.id} agent={card.agent} card={card} onEdit={() => onEdit(card.agent.id)} />
+  ));
 }

@@ -7,7 +7,7 @@ import { NATIVE } from "@/setup/runtimes";
 import { Button, IconButton } from "@/ui/Button";
 
 /** `key` stays with a row when it moves. */
-export type Fallback = Means & { key: number };
+type Fallback = Means & { key: number };
 
 export function Fallbacks({ value, onChange }: { value: Fallback[]; onChange: (value: Fallback[]) => void }) {
   const key = Math.max(-1, ...value.map((row) => row.key)) + 1;

@@ -6,15 +6,15 @@ import { may } from "@/api/me";
 import { useAction, useGet } from "@/api/queries";
 import type { Schemas, Team } from "@/api/types";
 import { DelegationSwitch } from "@/approvals/DelegationSwitch";
+import { LITERAL } from "@/lib/fields";
 import { useSettled } from "@/lib/hooks";
 import { type RepoChoice, RepoPicker, repositoryAt } from "@/setup/RepoPicker";
 import { RuntimeFields } from "@/setup/RuntimeFields";
 import { NATIVE } from "@/setup/runtimes";
 import { TemplatePicker } from "@/setup/TemplatePicker";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
+import { Dialog, FooterError, FormFooter } from "@/ui/Dialog";
 import { Checkbox, Field, Input, Textarea } from "@/ui/Form";
-import { InlineError } from "@/ui/States";
 
 type Setup = Schemas["RepoSettings"];
 
@@ -54,9 +54,7 @@ function SetupFields({ value, onChange }: { value: Setup; onChange: (value: Setu
         hint="Runs in each new worktree of this repository, whichever team it is for."
       >
         <Input
-          className="font-mono"
-          spellCheck={false}
-          autoCapitalize="none"
+          {...LITERAL}
           value={value.setupCommand ?? ""}
           onChange={({ target }) => onChange({ ...value, setupCommand: target.value })}
         />
@@ -69,9 +67,7 @@ function SetupFields({ value, onChange }: { value: Setup; onChange: (value: Setu
       {PATH_LISTS.map(({ name, label, hint }) => (
         <Field key={name} label={label} hint={hint}>
           <Textarea
-            className="font-mono"
-            spellCheck={false}
-            autoCapitalize="none"
+            {...LITERAL}
             value={value[name]?.join("\n") ?? ""}
             onChange={({ target }) => onChange({ ...value, [name]: target.value.split("\n") })}
           />
@@ -130,14 +126,7 @@ export function TeamDialog({ team, onClose, onSaved }: Props) {
         title="New team: choose a template"
         onClose={onClose}
         onSubmit={() => setChoosing(false)}
-        footer={
-          <>
-            <Button onClick={onClose}>Cancel</Button>
-            <Button type="submit" variant="primary">
-              {template ? "Next" : "Start with no agents"}
-            </Button>
-          </>
-        }
+        footer={<FormFooter onCancel={onClose}>{template ? "Next" : "Start with no agents"}</FormFooter>}
       >
         <TemplatePicker allowsNone value={template?.id ?? ""} onChange={(_, chosen) => setTemplate(chosen)} />
       </Dialog>
@@ -150,9 +139,7 @@ export function TeamDialog({ team, onClose, onSaved }: Props) {
       onSubmit={() => save.mutate()}
       footer={
         <>
-          <div className="basis-full empty:hidden">
-            <InlineError error={save.error} />
-          </div>
+          <FooterError error={save.error} />
           {team ? (
             <Button onClick={onClose}>Cancel</Button>
           ) : (

@@ -14,7 +14,7 @@ import { MenuItem } from "@/ui/Menu";
 import { Card, Page, PageBody, PageHeader, Section } from "@/ui/Page";
 import { Empty, QueryState } from "@/ui/States";
 import { AgentDialog } from "./AgentDialog";
-import { AgentRow, leadersFirst } from "./AgentRow";
+import { AgentRow, MemberRows } from "./AgentRow";
 import { Archived } from "./Archived";
 import { ManageMenu } from "./archiving";
 import { Repository } from "./Repository";
@@ -59,14 +59,7 @@ function TeamCard({ team, members }: { team: Team; members: Schemas["AgentCard"]
         </div>
       ) : (
         <ul className="py-1.5">
-          {leadersFirst(members).map((card) => (
-            <AgentRow
-              key={card.agent.id}
-              agent={card.agent}
-              card={card}
-              onEdit={() => setSearch({ agent: card.agent.id })}
-            />
-          ))}
+          <MemberRows cards={members} onEdit={(agent) => setSearch({ agent })} />
         </ul>
       )}
     </Card>

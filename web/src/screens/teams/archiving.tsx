@@ -1,14 +1,14 @@
 // Archiving and restoring teams and agents, and the menu that offers it.
 
-import { Archive, ArchiveRestore, Ellipsis, Pencil } from "lucide-react";
+import { Archive, ArchiveRestore, Pencil } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api } from "@/api/client";
 import { useAction, useGet } from "@/api/queries";
 import type { Agent, Team } from "@/api/types";
 import { plural } from "@/lib/format";
 import { Button } from "@/ui/Button";
-import { Dialog } from "@/ui/Dialog";
-import { Menu, MenuItem, MenuSeparator } from "@/ui/Menu";
+import { Dialog, FormFooter } from "@/ui/Dialog";
+import { ActionMenu, MenuItem, MenuSeparator } from "@/ui/Menu";
 import { InlineError } from "@/ui/States";
 
 type Props = { subject: Team | Agent };
@@ -50,12 +50,9 @@ function ArchiveDialog({ subject, onClose }: Props & { onClose: () => void }) {
       onClose={onClose}
       onSubmit={() => archive.mutate()}
       footer={
-        <>
-          <Button onClick={onClose}>Cancel</Button>
-          <Button type="submit" variant="danger" busy={archive.isPending}>
-            Archive
-          </Button>
-        </>
+        <FormFooter onCancel={onClose} variant="danger" busy={archive.isPending}>
+          Archive
+        </FormFooter>
       }
     >
       <p className="text-ink-soft">
@@ -77,12 +74,9 @@ export function ManageMenu({
   children,
 }: Props & { onEdit: () => void; children?: ReactNode }) {
   const [isAsking, setAsking] = useState(false);
-  const trigger = (
-    <Button variant="ghost" size="icon" icon={Ellipsis} aria-label={`Manage ${subject.name}`} />
-  );
   return (
     <>
-      <Menu needs="owner" trigger={trigger}>
+      <ActionMenu needs="owner" label={`Manage ${subject.name}`}>
         <MenuItem icon={Pencil} onSelect={onEdit}>
           Edit {kindOf(subject)}
         </MenuItem>
@@ -95,7 +89,7 @@ export function ManageMenu({
             </MenuItem>
           </>
         )}
-      </Menu>
+      </ActionMenu>
       {isAsking && <ArchiveDialog subject={subject} onClose={() => setAsking(false)} />}
     </>
   );

@@ -4,11 +4,13 @@ import { Button } from "@/ui/Button";
 
 type Paged = { hasNextPage: boolean; isFetchingNextPage: boolean; fetchNextPage: () => unknown };
 
-export function More({ query, children = "Show older" }: { query: Paged; children?: string }) {
+type Props = { query: Paged; size?: "sm" | "md"; children?: string };
+
+export function More({ query, size = "sm", children = "Show older" }: Props) {
   if (!query.hasNextPage) return null;
   return (
     <Button
-      size="sm"
+      size={size}
       className="self-center"
       busy={query.isFetchingNextPage}
       onClick={() => query.fetchNextPage()}

@@ -4,7 +4,7 @@ import { Panel, useReactFlow } from "@xyflow/react";
 import { Minus, Plus, Scan } from "lucide-react";
 import { useEffect, useEffectEvent } from "react";
 import { IconButton } from "@/ui/Button";
-import type { Box } from "./layout";
+import type { Box } from "./geometry";
 
 const PADDING = 24;
 /** Keeps the view clear of the zoom buttons. */

@@ -1,103 +1,22 @@
-// A task's subtasks, and the tasks that it waits for.
+// The tasks that a task waits for, and the choice of another.
 
 import { Plus, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import { api } from "@/api/client";
-import { may } from "@/api/me";
 import { useAction, useGet } from "@/api/queries";
 import type { Task } from "@/api/types";
 import { useSettled } from "@/lib/hooks";
 import { Button } from "@/ui/Button";
 import { Dialog } from "@/ui/Dialog";
-import { Cost } from "@/ui/Figures";
 import { Input } from "@/ui/Form";
-import { AgentLink, TaskLink } from "@/ui/Links";
-import { Card, Section } from "@/ui/Page";
+import { Section } from "@/ui/Page";
 import { InlineError, QueryState } from "@/ui/States";
 import { StatusIcon, taskLook } from "@/ui/Status";
 import { dropDependency } from "@/work/requests";
+import { isFinished } from "@/work/words";
+import { TaskRows } from "./TaskRows";
 
 const MOST_FOUND = 12;
-
-const isFinished = ({ status }: Task) => status === "done" || status === "cancelled";
-
-function TaskRows({ label, tasks, end }: { label: string; tasks: Task[]; end: (task: Task) => ReactNode }) {
-  if (tasks.length === 0) return null;
-  return (
-    <Card>
-      <ul aria-label={label} className="divide-y">
-        {tasks.map((task) => (
-          <li key={task.id} className="flex min-h-9 items-center gap-2 px-3">
-            <StatusIcon look={taskLook(task)} />
-            <TaskLink id={task.id} className="min-w-0 flex-1 truncate py-1.5">
-              {task.title}
-            </TaskLink>
-            {task.assigneeAgentId && (
-              <span className="flex max-w-28 text-ink-soft text-sm">
-                <AgentLink id={task.assigneeAgentId} name={task.assigneeName} avatar />
-              </span>
-            )}
-            {end(task)}
-          </li>
-        ))}
-      </ul>
-    </Card>
-  );
-}
-
-export function Subtasks({ task, subtasks }: { task: Task; subtasks: Task[] }) {
-  const [title, setTitle] = useState("");
-  const add = useAction(() => api.POST("/api/board", { body: { title, parentTaskId: task.id } }), {
-    showsError: true,
-    onSuccess: () => setTitle(""),
-  });
-  if (isFinished(task) && subtasks.length === 0) return null;
-  const done = subtasks.filter(({ status }) => status === "done").length;
-  return (
-    <Section
-      title="Subtasks"
-      actions={
-        subtasks[0] && <span className="text-ink-faint text-sm">{`${done} of ${subtasks.length} done`}</span>
-      }
-    >
-      <TaskRows
-        label="Subtasks"
-        tasks={subtasks}
-        end={(subtask) => (
-          <span className="text-ink-faint text-sm">{subtask.costUsd > 0 && <Cost spend={subtask} />}</span>
-        )}
-      />
-      {!isFinished(task) && (
-        <form
-          className="flex gap-2"
-          onSubmit={(event) => {
-            event.preventDefault();
-            add.mutate();
-          }}
-        >
-          <Input
-            size="sm"
-            aria-label="New subtask"
-            placeholder="The title of a new subtask"
-            readOnly={add.isPending}
-            value={title}
-            onChange={(event) => setTitle(event.target.value)}
-          />
-          <Button
-            size="sm"
-            type="submit"
-            icon={Plus}
-            disabled={!title.trim() || !may("operator")}
-            busy={add.isPending}
-          >
-            Add subtask
-          </Button>
-        </form>
-      )}
-      <InlineError error={add.error} />
-    </Section>
-  );
-}
 
 export function Dependencies({ task, dependencies }: { task: Task; dependencies: Task[] }) {
   const [isAdding, setAdding] = useState(false);

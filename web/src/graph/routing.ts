@@ -1,10 +1,10 @@
 // The way that a line takes between two cards.
 
 import type { Schemas } from "@/api/types";
-import { type Box, CARD, GAP, type Point } from "./layout";
+import { type Box, CARD, GAP, type Point } from "./geometry";
 
 /** `tip` is where it ends, heading `angle` degrees clockwise from straight down. `mark` is for its state's icon. */
-export type Route = { path: string; tip: Point; angle: number; mark: Point };
+type Route = { path: string; tip: Point; angle: number; mark: Point };
 
 const RADIUS = 8;
 const TEAM_NAME_HEIGHT = 68;
