@@ -1,15 +1,11 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { defineConfig } from "@playwright/test";
-
-const executablePath = ["chromium", "chromium-browser", "google-chrome"]
-  .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
-  .find((path) => existsSync(path));
-if (!executablePath) throw new Error("The browser tests need Chromium on the PATH.");
+import { launchOptions, SHELL, WHOLE } from "./e2e/rig/browser";
 
 export default defineConfig({
   testDir: "e2e",
-  workers: 2,
+  // Tests spend much of their time waiting for other processes.
+  workers: 4,
+  fullyParallel: true,
   forbidOnly: true,
   // A test that passes only the second time is listed as flaky.
   retries: process.env.CI ? 1 : 0,
@@ -22,6 +18,7 @@ export default defineConfig({
     reducedMotion: "reduce",
     actionTimeout: 20_000,
     screenshot: "only-on-failure",
-    launchOptions: { executablePath },
+    // No page lives long enough to repay V8's optimizing compilers.
+    launchOptions: launchOptions([...SHELL, ...WHOLE], "--js-flags=--max-opt=1"),
   },
 });

@@ -12,13 +12,16 @@ test("alerts are set up, shown, delivered and acknowledged", async ({ page, api,
   await once(hook.listen(0, "127.0.0.1").unref(), "listening");
   await context.grantPermissions(["notifications"]);
   // Headless Chromium has no desktop to show them on, so the page keeps what it was asked to show.
-  await context.addInitScript(() => {
+  await context.addInitScript(async () => {
     const shown: Notification[] = [];
     const construct = (Real: typeof Notification, given: [string]) => {
       shown.push(new Real(...given));
       return shown.at(-1) as Notification;
     };
     Object.assign(window, { shown, Notification: new Proxy(Notification, { construct }) });
+    // The headless shell says "denied" here, whatever it has granted.
+    const { state } = await navigator.permissions.query({ name: "notifications" });
+    Object.defineProperty(Notification, "permission", { value: state });
   });
   await page.goto("/alerts");
   await page.getByRole("button", { name: "Choose where alerts go" }).click();

@@ -10,6 +10,7 @@ import {
   gate,
   HOSTILE,
   say,
+  screenshot,
   screenshots,
   test,
   turns,
@@ -61,7 +62,7 @@ test("a card goes only where it may, and comes back when the server refuses", as
   await carry(page, card(page, "To do", task.title), column(page, "Done"));
   await expect(column(page, "Done")).toHaveAttribute("data-refuses", "true");
   await expect(column(page, "Blocked")).toHaveAttribute("data-refuses", "false");
-  await page.screenshot({ path: "screenshots/board-refusing.png" });
+  await screenshot(page, "board-refusing");
   await page.mouse.up();
   await expect(toasts(page)).toContainText("A task cannot move from To do to Done.");
   await expect(card(page, "To do", task.title)).toBeVisible();
@@ -97,7 +98,7 @@ test("drops start an agent, stop a run, and override a check", async ({ page, ap
   await expect(page.getByRole("dialog", { name: "Start an agent" })).toBeVisible();
   await page.getByLabel("Budget in dollars").fill("1.5");
   await expectAccessible(page);
-  await page.screenshot({ path: "screenshots/board-start.png" });
+  await screenshot(page, "board-start");
   await page.getByRole("button", { name: "Start", exact: true }).click();
   await expect(column(page, "In progress")).toContainText("Working");
   const { budgets } = await body(api.GET("/api/governance/budgets"));
@@ -151,7 +152,7 @@ test.describe("on a phone", () => {
       await screen.send("Input.dispatchTouchEvent", { type: "touchMove", touchPoints: [point] });
     }
     await expect(page.getByText("Move it to Backlog.")).toBeVisible();
-    await page.screenshot({ path: "screenshots/board-touch.png" });
+    await screenshot(page, "board-touch");
     await screen.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
     await expect.poll(async () => (await stored(api, task.id)).status).toBe("backlog");
     await page.getByRole("button", { name: "Backlog 1" }).tap();

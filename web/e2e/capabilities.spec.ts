@@ -1,4 +1,16 @@
-import { body, call, expect, expectAccessible, HOSTILE, pinned, say, screenshots, test, turns } from "./rig";
+import {
+  body,
+  call,
+  expect,
+  expectAccessible,
+  HOSTILE,
+  pinned,
+  say,
+  screenshot,
+  screenshots,
+  test,
+  turns,
+} from "./rig";
 
 const SECRET = "heron-of-no-known-shape";
 
@@ -56,7 +68,7 @@ test("a pasted connector is granted, held for approval, mended and removed", asy
   const { agent } = await body(api.GET("/api/agents/{id}", { params: { path: { id: "Builder" } } }));
   await page.goto(`/canvas?agent=${agent.id}`);
   await expect(page.getByRole("complementary", { name: "Builder" })).toContainText(/Connectors\s*everything/);
-  await page.screenshot({ path: "screenshots/canvas-granted.png" });
+  await screenshot(page, "canvas-granted");
 
   await api.POST("/api/missions", { body: { goal: "Add up", teamId: "Starter" } });
   await page.goto("/inbox");

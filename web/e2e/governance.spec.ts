@@ -13,6 +13,7 @@ import {
   gate,
   HOSTILE,
   say,
+  screenshot,
   screenshots,
   test,
   turns,
@@ -83,7 +84,7 @@ test("a budget is created, pauses work, is resumed with grace, changed and delet
   await expect(page.getByRole("alert")).toContainText("will pause it again");
   await page.keyboard.press("Escape");
   await expect(row).toContainText("Will pause again");
-  await page.screenshot({ path: "screenshots/governance-will-pause.png" });
+  await screenshot(page, "governance-will-pause");
   await press(row, "More actions");
   await page.getByRole("menuitem", { name: "Switch to warn only" }).click();
   await expect(row).toContainText("Warn only");

@@ -79,13 +79,10 @@ export const test = base.extend<Fixtures>({
         const isNetwork = /^(Failed to load resource|WebSocket connection)/.test(message.text());
         if (message.type() === "error" && !isNetwork) faults.push(`console: ${message.text()}`);
       });
-      await context.route(
-        (url) => url.origin !== origin,
-        (route) => {
-          faults.push(`outside request: ${route.request().url()}`);
-          return route.abort();
-        },
-      );
+      // A route would slow every request, and turn the cache off. The browser's flags keep them on this machine.
+      context.on("request", (request) => {
+        if (new URL(request.url()).origin !== origin) faults.push(`outside request: ${request.url()}`);
+      });
       await context.addInitScript(() => {
         addEventListener("securitypolicyviolation", ({ violatedDirective, blockedURI }) =>
           console.error(`policy violation: ${violatedDirective} ${blockedURI}`),

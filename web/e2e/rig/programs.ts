@@ -17,13 +17,17 @@ export function pinned(program: string) {
 }
 
 /** `first` is searched before the PATH, which may lead to a shim that needs the rest of it. */
-export function tool(name: string, first?: string) {
-  const path = [first, process.env.PATH]
+export function find(name: string, first?: string) {
+  return [first, process.env.PATH]
     .filter(Boolean)
     .join(delimiter)
     .split(delimiter)
     .map((folder) => resolve(folder, name))
     .find((path) => existsSync(path));
+}
+
+export function tool(name: string, first?: string) {
+  const path = find(name, first);
   if (!path) throw new Error(`The browser tests need ${name} on the PATH.`);
   return path;
 }
