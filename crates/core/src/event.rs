@@ -43,6 +43,7 @@ pub struct Subject {
     pub parent_span_id: Option<String>,
 }
 
+// Actors and kinds are stored by their place, so a new one goes last.
 word_enum!(Actor {
     User,
     Agent,

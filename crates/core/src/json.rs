@@ -1,6 +1,6 @@
 //! Looks over JSON from outside before it is parsed. A tree can take a hundred times the memory of its text.
 
-use memchr::{memchr2, memmem};
+use memchr::{memchr_iter, memchr2, memmem};
 use serde::{Deserialize, de::Error as _};
 
 use crate::{Code, Error, Result, limits};
@@ -37,6 +37,11 @@ pub fn check(what: &str, json: &[u8], most: usize) -> Result<()> {
         previous = byte;
     }
     Ok(())
+}
+
+/// No fewer than its objects and arrays.
+pub fn most_containers(json: &[u8]) -> usize {
+    b"{[".iter().map(|opening| memchr_iter(*opening, json).count()).sum()
 }
 
 pub fn is_within_limits(json: &[u8]) -> bool {

@@ -10,8 +10,9 @@ CREATE TABLE events (
     version BIGINT NOT NULL,
     ts BIGINT NOT NULL,
     recorded_at BIGINT NOT NULL,
-    kind TEXT NOT NULL,
-    actor TEXT NOT NULL,
+    -- Places in `EventKind` and `Actor`, from 0. As words they would take a twentieth of the log.
+    kind BIGINT NOT NULL,
+    actor BIGINT NOT NULL,
     team_id TEXT,
     mission_id TEXT,
     task_id TEXT,
@@ -339,6 +340,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_team ON tasks (team_id, id) WHERE team_id IS NOT NULL;
 CREATE INDEX tasks_by_status ON tasks (status, id);
+CREATE INDEX tasks_in_turn ON tasks (status, priority DESC, id) WHERE status = 'todo' AND active_run_id IS NULL;
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX tasks_by_delegator ON tasks (delegated_by_run_id) WHERE delegated_by_run_id IS NOT NULL;
 CREATE INDEX tasks_by_delegating_agent ON tasks (delegated_by_agent_id) WHERE delegated_by_agent_id IS NOT NULL;

@@ -30,7 +30,7 @@ pub(super) fn forecasts(db: &Reader) -> Result<Vec<Forecast>> {
     budgets.retain(|budget| matches!(budget.scope, Scope::Tenant | Scope::Team | Scope::Agent));
     let mut recent = vec![(0, now - DAY_MS); budgets.len()];
     if !budgets.is_empty() {
-        db.each_spend(quarter_hour(now - WINDOW_MS)..now, |row| {
+        db.each_spend(quarter_hour(now - WINDOW_MS)..now, None, None, |row| {
             for (budget, (amount, since)) in budgets.iter().zip(&mut recent) {
                 let is_owner = budget.scope == Scope::Tenant
                     || [&row.team_id, &row.agent_id].contains(&&budget.scope_id.as_str().into());

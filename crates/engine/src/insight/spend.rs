@@ -163,12 +163,9 @@ impl SpendQuery {
         days: &[(Date, i64)],
         mut visit: impl FnMut(usize, SpendRow),
     ) -> Result<()> {
-        let matches =
-            |wanted: &Option<String>, label: &str| wanted.as_ref().is_none_or(|wanted| wanted == label);
-        db.each_spend(days[0].1..days[days.len() - 1].1, |row| {
-            if matches(&self.team_id, &row.team_id) && matches(&self.agent_id, &row.agent_id) {
-                visit(days.partition_point(|(_, start)| *start <= row.ts) - 1, row);
-            }
+        let times = days[0].1..days[days.len() - 1].1;
+        db.each_spend(times, self.team_id.as_deref(), self.agent_id.as_deref(), |row| {
+            visit(days.partition_point(|(_, start)| *start <= row.ts) - 1, row);
         })
     }
 }

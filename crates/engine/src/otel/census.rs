@@ -41,10 +41,10 @@ impl Shape {
     }
 }
 
-pub(super) fn check(signal: Signal, body: &[u8]) -> Result<()> {
+pub(super) fn check(signal: Signal, body: &[u8]) -> Result<usize> {
     let mut messages = 0;
     match count(Shape::Export(signal), body, 0, &mut messages) {
-        Some(()) => Ok(()),
+        Some(()) => Ok(messages),
         None if messages > limits::VALUES_IN_EXPORT => {
             let message = format!("The export holds more than {} values.", limits::VALUES_IN_EXPORT);
             Err(Error::new(Code::TooLarge, message, "Lower the sender's batch size."))

@@ -7,7 +7,7 @@ use prost::Message;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::Semaphore;
-use tugline_core::{Actor, Code, Error, EventKind, Redactor, Result, limits, text::headline};
+use tugline_core::{Actor, Code, Error, EventKind, Redactor, Result, json, limits, text::headline};
 use tugline_store::{Sighting, now};
 
 use super::{
@@ -94,11 +94,16 @@ impl Engine {
                 export.rejected.error_message = error.to_string();
             }
         };
-        match encoding {
+        let most_items = match encoding {
             Encoding::Protobuf => census::check(signal, body)?,
-            Encoding::Json => tugline_core::json::check("The export", body, limits::VALUES_IN_EXPORT)?,
+            Encoding::Json => {
+                json::check("The export", body, limits::VALUES_IN_EXPORT)?;
+                json::most_containers(body)
+            }
+        };
+        if most_items > limits::ITEMS_IN_EXPORT {
+            check_count(&encoding.decode(body)?)?;
         }
-        check_count(&encoding.decode(body)?)?;
         match signal {
             Signal::Traces => {
                 for resource in &mut encoding.decode::<Traces>(body)?.resource_spans {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 use tugline_core::{
-    Result,
+    EventKind, Result,
     ledger::{LedgerAgent, LedgerSession},
 };
 
@@ -220,7 +220,7 @@ fn read_entry(row: &mut Row) -> Result<LedgerEntry> {
         let text = row.take::<Option<Cow<str>>>().ok().flatten();
         text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or(Value::Null)
     };
-    let (seq, ts, is_note) = (row.take()?, row.take()?, row.take::<Cow<str>>()? == "note");
+    let (seq, ts, is_note) = (row.take()?, row.take()?, row.take::<EventKind>()? == EventKind::Note);
     let (tool, runtime, data) = (row.take()?, row.take()?, payload(row));
     let agent = LedgerAgent { id: row.take()?, name: row.take()? };
     let session = read_session(agent.name.as_deref(), row)?;

@@ -136,6 +136,8 @@ integer_cells! {
     Usd: |amount: Usd| amount.0, |number| Some(Usd(number));
     // A rank, so that SQL can keep the worst of several.
     Accuracy: |accuracy| accuracy as i64, |rank| Accuracy::ALL.get(rank as usize).copied();
+    EventKind: |kind| kind as i64, |place| EventKind::ALL.get(place as usize).copied();
+    Actor: |actor| actor as i64, |place| Actor::ALL.get(place as usize).copied();
 }
 
 macro_rules! word_cells {
@@ -157,7 +159,7 @@ macro_rules! word_cells {
     )+};
 }
 
-word_cells!(Actor, Author, BudgetMode, Cause, EventKind, Interrupt, Role, RunStatus, Scope, TaskStatus);
+word_cells!(Author, BudgetMode, Cause, Interrupt, Role, RunStatus, Scope, TaskStatus);
 word_cells!(ApprovalStatus, ArchiveState, BudgetUnit, Period, Landing, Verification, Wait);
 word_cells!(tugline_core::DiffSide, tugline_core::MergeStatus, tugline_core::NodeStatus);
 word_cells!(tugline_core::alerts::AlertSeverity, tugline_core::alerts::AlertStatus);

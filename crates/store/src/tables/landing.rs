@@ -1,6 +1,6 @@
 //! The merge queue, line comments and pull requests.
 
-use tugline_core::{Error, LineComment, PullRequest, QueuedMerge, Result, RunId, TaskId};
+use tugline_core::{Error, EventKind, LineComment, PullRequest, QueuedMerge, Result, RunId, TaskId};
 
 use super::Page;
 use crate::{
@@ -56,9 +56,9 @@ impl Reader {
         self.sql.all(
             "SELECT MAX(t.id) FROM merges m JOIN tasks t ON t.id = m.task_id \
              WHERE m.repo_path = $1 AND m.branch = $2 AND m.status = 'merged' AND (m.id > $3 OR m.task_id IN \
-             (SELECT task_id FROM events WHERE kind = 'merged' AND seq > (SELECT MIN(seq) FROM events WHERE task_id = $3))) \
+             (SELECT task_id FROM events WHERE kind = $5 AND seq > (SELECT MIN(seq) FROM events WHERE task_id = $3))) \
              AND t.verify_command IS NOT NULL GROUP BY t.verify_command ORDER BY MAX(m.id) DESC LIMIT $4",
-            &[&merge.repo_path, &merge.branch, &merge.task_id, &limit],
+            &[&merge.repo_path, &merge.branch, &merge.task_id, &limit, &EventKind::Merged],
             |row| row.take(),
         )
     }

@@ -106,9 +106,8 @@ impl Reader {
     }
 
     pub fn tasks(&self, filter: &TaskFilter, page: &Page) -> Result<Vec<Task>> {
-        let literal = |text: &String| {
-            text.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
-        };
+        let literal = |text: &String| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let holds = self.sql.choose("LIKE $ ESCAPE '!'", "ILIKE $ ESCAPE '!'");
         let pattern = filter.text.as_ref().map(|text| format!("%{}%", literal(text)));
         let mut select = Select::new(&format!("SELECT {CARD} FROM {SOURCE}"));
         select
@@ -117,10 +116,7 @@ impl Reader {
             .and("t.team_id = $", &filter.team_id)
             .text(&in_sight("t.team_id IN @"))
             .and("t.assignee_id = $", &filter.assignee_id)
-            .and(
-                "lower(t.title || ' ' || t.description || ' ' || substr(t.id, 17)) LIKE $ ESCAPE '!'",
-                &pattern,
-            )
+            .and(&format!("(t.title {holds} OR t.description {holds} OR substr(t.id, 17) {holds})"), &pattern)
             .and("t.status = $", &filter.status)
             .and("t.id IN (SELECT needs_id FROM dependencies WHERE task_id = $)", &filter.needed_by);
         if filter.awaits_merge {

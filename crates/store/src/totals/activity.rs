@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use tugline_core::{Actor, OpenRun, Result, Spend};
+use tugline_core::{Actor, EventKind, OpenRun, Result, Spend};
 
 use super::{
     Logged,
@@ -91,16 +91,19 @@ impl Reader {
     /// Our own run is as quiet as its own events, which those of a plugin are not. An outsider's events name no run,
     /// so its agent's stand in.
     pub fn each_open_run(&self, mut visit: impl FnMut(OpenRun)) -> Result<()> {
-        let own = "SELECT r.id, r.agent_id, r.task_id, t.title, r.trace_id, CASE WHEN r.status = 'running' THEN \
-                   (SELECT ts FROM events WHERE run_id = r.id AND actor <> 'user' AND kind <> 'plugin_event' \
-                   ORDER BY seq DESC LIMIT 1) END, r.wait \
-                   FROM runs r LEFT JOIN tasks t ON t.id = r.task_id WHERE r.ended_at IS NULL";
+        let (user, of_plugin) = (Actor::User as i64, EventKind::PluginEvent as i64);
+        let own = format!(
+            "SELECT r.id, r.agent_id, r.task_id, t.title, r.trace_id, CASE WHEN r.status = 'running' THEN \
+             (SELECT ts FROM events WHERE run_id = r.id AND actor <> {user} AND kind <> {of_plugin} \
+             ORDER BY seq DESC LIMIT 1) END, r.wait \
+             FROM runs r LEFT JOIN tasks t ON t.id = r.task_id WHERE r.ended_at IS NULL"
+        );
         let observed = "SELECT o.exec_id, o.agent_id, o.task_id, t.title, o.trace_id, a.last_at, CAST(NULL AS TEXT) \
                         FROM observed_runs o LEFT JOIN agent_activity a ON a.agent_id = o.agent_id \
                         LEFT JOIN tasks t ON t.id = o.task_id WHERE o.started_at > o.ended_at";
         let of_agents =
             "o.agent_id IN (SELECT id FROM agents WHERE team_id IN @) AND (t.id IS NULL OR t.team_id IN @)";
-        for (select, theirs, observed) in [(own, "r.team_id IN @", false), (observed, of_agents, true)] {
+        for (select, theirs, observed) in [(&*own, "r.team_id IN @", false), (observed, of_agents, true)] {
             self.sql.all(&format!("{select} {}", in_sight(theirs)), &[], |row| {
                 visit(OpenRun {
                     exec_id: row.take()?,

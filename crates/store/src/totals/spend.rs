@@ -1,6 +1,6 @@
 //! Charges summed by the quarter hour, and by all that a chart can be split by.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range, sync::LazyLock};
 
 use tugline_core::{Billing, Result, Spend};
 
@@ -91,7 +91,13 @@ impl Reader {
     }
 
     /// In order of time, for the quarter hours that start within `times`.
-    pub fn each_spend(&self, times: std::ops::Range<i64>, mut visit: impl FnMut(SpendRow)) -> Result<()> {
+    pub fn each_spend(
+        &self,
+        times: Range<i64>,
+        team_id: Option<&str>,
+        agent_id: Option<&str>,
+        mut visit: impl FnMut(SpendRow),
+    ) -> Result<()> {
         Select::new(
             "SELECT s.ts, s.agent_id, s.team_id, COALESCE(t.mission_id, ''), s.runtime, s.model, s.billing, \
              CASE WHEN t.status IN ('blocked', 'cancelled') OR m.status IN ('blocked', 'cancelled') \
@@ -101,6 +107,8 @@ impl Reader {
              LEFT JOIN tasks t ON t.id = s.task_id LEFT JOIN tasks m ON m.id = t.mission_id",
         )
         .text(&in_sight("s.team_id IN @"))
+        .and("s.team_id = $", &team_id)
+        .and("s.agent_id = $", &agent_id)
         .bind("AND s.ts >= $", &times.start)
         .bind("AND s.ts < $ ORDER BY s.ts", &times.end)
         .all(&self.sql, |row| {

@@ -1,5 +1,5 @@
 use serde_json::json;
-use tugline_core::{EventFilter, EventKind, Redactor, search::words};
+use tugline_core::{Actor, EventFilter, EventKind, Redactor, search::words};
 use tugline_store::{EventPage, Order};
 use tugline_testkit::{Backend, on_both_databases};
 
@@ -13,6 +13,21 @@ on_both_databases!(
     only_a_verbose_payload_can_be_dropped,
     a_damaged_payload_hides_nothing_else,
 );
+
+#[test]
+fn the_places_that_databases_hold_never_change() {
+    let kinds = "task_created task_updated task_claimed status_changed comment_added comment_removed \
+        dependency_changed execution_queued execution_started execution_parked execution_resumed \
+        execution_completed handed_off span_start span_end tool_call tool_result tool_output agent_message \
+        context_compacted program_message cost error note steered file_changed verification \
+        worktree_removed branch_published branch_pushed merge_changed merged chat_message memory_changed \
+        memory_recalled budget cap_hit circuit_break approval_requested approval_resolved grant connector \
+        agent_changed team_changed pipeline_changed routine alert plugin plugin_event setting_changed \
+        person_changed retention node";
+    let places = Vec::from_iter(kinds.split(' ').map(|kind| kind.parse::<EventKind>().unwrap() as usize));
+    assert_eq!(places, Vec::from_iter(0..53));
+    assert_eq!(Actor::ALL[..4], [Actor::User, Actor::Agent, Actor::System, Actor::Observed]);
+}
 
 async fn masks_on_the_way_in(backend: Backend) {
     let (store, database) = open(backend).await;

@@ -14,6 +14,7 @@ use crate::{
 
 pub async fn ingest(server: &Server) {
     report("Memory, idle", megabytes(server, "VmRSS:"), "MB");
+    report("  of which not pages of the binary", megabytes(server, "RssAnon:"), "MB");
     report(
         "Ingest, single events, 16 clients",
         post_all(server, Vec::from_iter(batches(20_000, 1)), 16).await.0,

@@ -1,6 +1,6 @@
 //! What the metering proxy adds to a model call.
 
-use std::time::Instant;
+use std::{os::unix::fs::FileExt, path::Path, time::Instant};
 
 use serde_json::json;
 
@@ -43,5 +43,20 @@ pub async fn proxy(install: &Install) {
             let added = percentile(proxied.clone(), percent) - percentile(direct.clone(), percent);
             report(&format!("Added by the proxy, {size} request, p{percent}"), added, "ms");
         }
+    }
+    flushes(install.home());
+}
+
+/// What the disk takes for a small commit, which a call's reservation has to wait for.
+fn flushes(folder: &Path) {
+    let file = tempfile::tempfile_in(folder).unwrap();
+    let flush = |number: u64| {
+        let start = Instant::now();
+        file.write_all_at(&[1; 16 << 10], (number % 500) << 14).and_then(|()| file.sync_all()).unwrap();
+        start.elapsed()
+    };
+    let times = Vec::from_iter((0..2500).map(flush)).split_off(500);
+    for percent in [50, 99] {
+        report(&format!("A bare write and flush, p{percent}"), percentile(times.clone(), percent), "ms");
     }
 }

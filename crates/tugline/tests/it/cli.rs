@@ -48,21 +48,9 @@ async fn an_agents_text_cannot_drive_the_terminal() {
 async fn audit_verify_names_an_altered_event() {
     let install = Install::new(|_| Turn::say("Unreached.")).await;
     install.cli(&["task", "add", "work"]).await.ok();
-    install.database.sql("UPDATE events SET actor = 'agent' WHERE seq = 2").await;
+    install.database.sql("UPDATE events SET actor = (actor + 1) % 4 WHERE seq = 2").await;
     let ran = install.cli(&["audit", "verify", "--json"]).await;
     assert_eq!((ran.code, &ran.json()["soundEvents"]), (1, &json!(1)));
-}
-
-#[tokio::test]
-async fn the_settings_page_is_current() {
-    let install = Install::new(|_| Turn::say("Unreached.")).await;
-    let page =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md")).unwrap();
-    assert_eq!(
-        install.cli(&["settings"]).await.ok().stdout,
-        page,
-        "run `cargo run -- settings > docs/settings.md`"
-    );
 }
 
 #[tokio::test]

@@ -87,7 +87,8 @@ impl Install {
     }
 
     pub fn command(&self, folder: &Path, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tugline"));
+        let binary = std::env::var_os("TUGLINE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tugline").into());
+        let mut command = Command::new(binary);
         command.env_clear().envs(&self.variables).args(arguments).current_dir(folder).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -110,7 +110,9 @@ async fn one_node_exports_spans_and_another_takes_over() {
     let second_id = text(&second.get("/api/nodes").await["answeredBy"]);
     second.start_mission(json!({"goal": "two"})).await;
     second.runs_end().await;
-    let head = install.database.sql("SELECT MAX(seq) FROM events WHERE kind = 'span_end'").await.remove(0);
+    let last_end =
+        format!("SELECT MAX(seq) FROM events WHERE kind = {}", tugline_core::EventKind::SpanEnd as i64);
+    let head = install.database.sql(&last_end).await.remove(0);
     let is_exported =
         format!("SELECT 1 FROM meta WHERE name = 'exported_through' AND CAST(value AS BIGINT) >= {head}");
     timeout(PATIENCE, async { while install.database.sql(&is_exported).await.is_empty() {} }).await.unwrap();

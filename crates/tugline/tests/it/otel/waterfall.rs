@@ -47,7 +47,8 @@ async fn a_mission_is_one_tree_across_agents_even_with_its_payloads_gone(backend
     seqs.sort_by_key(Value::as_i64);
     assert_eq!(seqs, column(&events, "/seq"), "each event is in one span");
 
-    install.database.sql("UPDATE events SET data = '{}' WHERE kind <> 'cost'").await;
+    let cost = tugline_core::EventKind::Cost as i64;
+    install.database.sql(&format!("UPDATE events SET data = '{{}}' WHERE kind <> {cost}")).await;
     let bare = spans(&server, &trace).await;
     for field in ["/id", "/parentId", "/startedAt", "/endedAt", "/seqs", "/agentName", "/spend"] {
         assert_eq!(column(&bare, field), column(&all, field), "{field}");

@@ -88,7 +88,8 @@ pub async fn mark_steps(database: &Database) {
         let (name, mark) = (format!("step_{number}"), mark_of(step));
         let trigger = format!(
             "CREATE TRIGGER at_{name} AFTER INSERT ON {} FOR EACH ROW WHEN ({})",
-            step.table, step.condition
+            step.table,
+            step.condition()
         );
         statements.extend(match database.postgres_url {
             None => vec![

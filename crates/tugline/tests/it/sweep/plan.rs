@@ -1,6 +1,10 @@
 //! Where each server of a sweep meets its end, and what else goes wrong meanwhile.
 
 use fastrand::Rng;
+use tugline_core::EventKind::{
+    self, ApprovalRequested, ApprovalResolved, ExecutionStarted, MergeChanged, Merged, SpanEnd, TaskClaimed,
+    ToolCall, ToolResult, Verification,
+};
 
 use super::agents::ATTEMPTS;
 
@@ -10,33 +14,42 @@ const DAY: i64 = 86_400;
 pub struct Step {
     pub name: &'static str,
     pub table: &'static str,
-    pub condition: &'static str,
+    kind: Option<EventKind>,
+    condition: &'static str,
     /// How often an undisturbed mission takes it.
     times: u32,
 }
 
-const fn logging(name: &'static str, times: u32, condition: &'static str) -> Step {
-    Step { name, table: "events", condition, times }
+impl Step {
+    pub fn condition(&self) -> String {
+        let of_kind = self.kind.map(|kind| format!("NEW.kind = {} AND ", kind as i64));
+        of_kind.unwrap_or_default() + self.condition
+    }
+}
+
+const fn logging(name: &'static str, times: u32, kind: EventKind, condition: &'static str) -> Step {
+    Step { name, table: "events", kind: Some(kind), condition, times }
 }
 
 /// In the order in which a mission first takes them.
 pub static STEPS: [Step; 12] = [
-    logging("claim", 2, "NEW.kind = 'task_claimed'"),
-    logging("spawn", 2, "NEW.kind = 'execution_started'"),
-    Step { name: "reserve", table: "reservations", condition: "1 = 1", times: 5 },
-    Step { name: "charge", table: "charges", condition: "NEW.accuracy = 0", times: 5 },
-    logging("tool call", 2, r#"NEW.kind = 'tool_call' AND NEW.data LIKE '%"shell"%'"#),
+    logging("claim", 2, TaskClaimed, "1 = 1"),
+    logging("spawn", 2, ExecutionStarted, "1 = 1"),
+    Step { name: "reserve", table: "reservations", kind: None, condition: "1 = 1", times: 5 },
+    Step { name: "charge", table: "charges", kind: None, condition: "NEW.accuracy = 0", times: 5 },
+    logging("tool call", 2, ToolCall, r#"NEW.data LIKE '%"shell"%'"#),
     logging(
         "tool result",
         2,
-        r#"NEW.kind = 'tool_result' AND NEW.data LIKE '%"shell"%' AND NEW.data LIKE '%"isError":false%'"#,
+        ToolResult,
+        r#"NEW.data LIKE '%"shell"%' AND NEW.data LIKE '%"isError":false%'"#,
     ),
-    logging("approval asked", 1, "NEW.kind = 'approval_requested'"),
-    logging("approval given", 1, r#"NEW.kind = 'approval_resolved' AND NEW.data LIKE '%"allowed"%'"#),
-    logging("verify", 2, r#"NEW.kind = 'span_end' AND NEW.data LIKE '%"verify"%'"#),
-    logging("verdict", 2, "NEW.kind = 'verification'"),
-    logging("merge step", 3, "NEW.kind = 'merge_changed'"),
-    logging("merged", 1, "NEW.kind = 'merged' AND NEW.data LIKE '%mergeId%'"),
+    logging("approval asked", 1, ApprovalRequested, "1 = 1"),
+    logging("approval given", 1, ApprovalResolved, r#"NEW.data LIKE '%"allowed"%'"#),
+    logging("verify", 2, SpanEnd, r#"NEW.data LIKE '%"verify"%'"#),
+    logging("verdict", 2, Verification, "1 = 1"),
+    logging("merge step", 3, MergeChanged, "1 = 1"),
+    logging("merged", 1, Merged, "NEW.data LIKE '%mergeId%'"),
 ];
 
 pub struct Child {
