@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::{
-    cargo, debug_binary,
+    cargo, debug_binary, notices,
     shell::{find, run},
     web,
 };
@@ -64,7 +64,7 @@ fn lay_out(binary: &Path, root: &Path) -> Result<()> {
     for document in documents.into_iter().chain(files_under(Path::new("docs"))?) {
         fs::copy(&document, place(&format!("share/doc/tugline/{}", document.display()))?)?;
     }
-    Ok(())
+    Ok(fs::write(place("share/doc/tugline/THIRD-PARTY-LICENSES")?, notices::collect()?)?)
 }
 
 /// Names files only, since tar would give folders that exist already the modes of the archive's.

@@ -3,6 +3,7 @@
 mod dist;
 mod fuzz;
 mod nginx;
+mod notices;
 mod postgres;
 mod programs;
 mod shell;
@@ -120,12 +121,14 @@ fn test(selection: &[String]) -> Result<()> {
     run(tests.env("TUGLINE_TEST_POSTGRES", postgres.url()).env("TUGLINE_TEST_PROGRAMS", programs))
 }
 
-/// So many kills on each database.
+/// So many kills of the release binary on each database.
 fn sweep(kills: &str, seed: &str) -> Result<()> {
+    let binary = env::var_os("TUGLINE_BINARY").map_or_else(dist::build, |binary| Ok(binary.into()))?;
     let postgres = postgres::start()?;
     run(cargo()
         .args(["test", "--workspace", "--test", "it", "--", "sweep::missions", "--nocapture"])
         .envs([("TUGLINE_SWEEP_KILLS", kills), ("TUGLINE_SWEEP_SEED", seed)])
+        .env("TUGLINE_BINARY", binary)
         .env("TUGLINE_TEST_POSTGRES", postgres.url()))
 }
 

@@ -44,9 +44,7 @@ pub fn test_in_browser() -> Result<()> {
 /// Has any binary run the main job and serve the app, as a new user would.
 pub fn try_installed(binary: &Path) -> Result<()> {
     ensure!(binary.is_file(), "{} is not a file.", binary.display());
-    if !Path::new("web/node_modules").exists() {
-        install_packages()?;
-    }
+    install_packages()?;
     install_browser()?;
     // Unless the caller lends it one, a binary must bring its own app.
     let no_app = TempDir::new()?;
@@ -61,19 +59,21 @@ pub fn bench(binary: &Path) -> Result<()> {
     run(npm().args(["exec", "--", "playwright", "test", "--config", "bench"]).env("TUGLINE_BINARY", binary))
 }
 
-fn install_packages() -> Result<()> {
+pub fn install_packages() -> Result<()> {
     ensure!(find("npm").is_some(), "The web app needs Node.js 20.19 or newer, with npm.");
-    run(npm().args(["ci", "--no-audit", "--no-fund"]))
+    programs::unless_installed(Path::new("web/package-lock.json"), Path::new("web/node_modules"), || {
+        run(npm().args(["ci", "--no-audit", "--no-fund"]))
+    })
 }
 
 fn install_browser() -> Result<()> {
-    let has_browser =
-        ["chromium", "chromium-browser", "google-chrome"].into_iter().any(|name| find(name).is_some());
-    ensure!(has_browser || install_from_debian("chromium")?, "The browser tests need Chromium on the PATH.");
+    let names = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
+    let has_browser = names.into_iter().any(|name| find(name).is_some());
+    ensure!(has_browser || install_from_debian(names[0])?, "The browser tests need Chromium on the PATH.");
     Ok(())
 }
 
-fn npm() -> Command {
+pub fn npm() -> Command {
     let mut npm = Command::new("npm");
     npm.current_dir("web");
     npm
