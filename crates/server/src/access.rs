@@ -41,11 +41,11 @@ async fn admit(app: &App, mut request: Request, next: Next) -> Result<Response> 
     let Some(credential) = credential else { return Ok(next.run(request).await) };
 
     if credential.token.expires_at.is_some()
-        && route.as_ref().is_some_and(|route| needs::makes_token(request.method(), route.as_str()))
+        && route.as_ref().is_some_and(|route| needs::gives_access(request.method(), route.as_str()))
     {
         return Err(Error::new(
             Code::Forbidden,
-            "A token that expires cannot make other tokens or sign-in links.",
+            "A token that expires cannot give access that would outlast it: a token, a link, a secret or a role.",
             "Use a sign-in, or a token with no end. The app's sign-in page also takes this token as it is.",
         ));
     }

@@ -182,9 +182,21 @@ const OPERATOR_OF_ALL: &[&str] = &[
     "POST {ledger}/api/note",
 ];
 
-/// What these give could outlast the token that asks.
-pub(crate) fn makes_token(method: &Method, route: &str) -> bool {
-    method == Method::POST && ["/api/tokens", "/api/session/codes"].contains(&route)
+/// These give a token, a link, a secret or a role, which could outlast the token that asks.
+const GIVE_ACCESS: &[&str] = &[
+    "POST /api/tokens",
+    "POST /api/session/codes",
+    "POST /api/people",
+    "PATCH /api/people/{id}",
+    "POST /api/people/{id}/invitation",
+    "POST /api/teams/{id}/tokens",
+    "GET /api/routines/{id}/secret",
+    "POST /api/routines/{id}/secret",
+    "PUT /api/attached/{runtime}",
+];
+
+pub(crate) fn gives_access(method: &Method, route: &str) -> bool {
+    GIVE_ACCESS.iter().any(|entry| entry.split_once(' ') == Some((method.as_str(), route)))
 }
 
 /// Others choose among providers and runtimes, and are not shown the addresses and commands, which may hold secrets.

@@ -55,8 +55,21 @@ async fn a_change_of_access_holds_at_once_on_streams_too(backend: Backend) {
         ann.ok("POST /api/people", json!({"name": "Bo", "role": "owner", "allTeams": true})).await;
     let minted = ann.ok("POST /api/tokens", json!({"name": "Script", "expiresInDays": 1})).await;
     let script = Caller::with(node, &text(&minted["token"]));
-    assert_eq!(script.status("POST /api/tokens", json!({"name": "Lasting"})).await, 403);
-    assert_eq!(script.status("POST /api/session/codes", json!({})).await, 403);
+    let hook = json!({"name": "Hook", "teamId": "Starter", "schedule": "webhook", "task": "tidy"});
+    script.ok("POST /api/routines", hook).await;
+    for (route, body) in [
+        ("POST /api/tokens", json!({"name": "Lasting"})),
+        ("POST /api/session/codes", json!({})),
+        ("POST /api/people", json!({"name": "Cy", "role": "owner", "allTeams": true})),
+        ("PATCH /api/people/Bo", json!({"role": "owner"})),
+        ("POST /api/people/Ann/invitation", json!({})),
+        ("POST /api/teams/Starter/tokens", json!({"name": "Editor"})),
+        ("GET /api/routines/Hook/secret", Value::Null),
+        ("POST /api/routines/Hook/secret", json!({})),
+        ("PUT /api/attached/codex", json!({})),
+    ] {
+        assert_eq!(script.status(route, body).await, 403, "{route}");
+    }
     let revocation = format!("/api/tokens/{}", text(&minted["kept"]["id"]));
     let changes = [
         (&ann, Method::PATCH, "/api/people/ann", json!({"role": "viewer", "teamIds": ["Night shift"]}), 403),
@@ -190,7 +203,7 @@ async fn a_person_works_from_another_machine_and_is_named_in_what_they_do() {
     server.kill().await;
     install
         .database
-        .sql(r#"UPDATE events SET data = replace(data, '"Ann"', '"Bob"') WHERE kind = 'approval_resolved'"#)
+        .sql(r#"UPDATE events SET data = replace(data, '"Ann"', '"Bob"') WHERE data LIKE '%"allowed"%'"#)
         .await;
     assert_eq!(install.cli(&["audit", "verify"]).await.code, 1);
 }
