@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Usage, Usd, names::word_enum};
+use crate::{Usage, Usd, names::word_enum, time::MINUTE_MS};
 
 macro_rules! caps {
     ($($(#[doc = $meaning:literal])+ $name:ident = $default:literal,)+) => {
@@ -82,7 +82,6 @@ impl Breaker {
 const CALLS_REMEMBERED: usize = 64;
 /// So many new, successful calls show that the agent has moved on from what was denied.
 const STRETCH_OF_WORK: u32 = 5;
-const MINUTE: i64 = 60_000;
 
 /// What the breakers remember of one run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -97,6 +96,16 @@ pub struct Vitals {
     prompt_tokens: Option<u64>,
     minute_start: i64,
     minute_tokens: u64,
+    pub outage: Option<Outage>,
+}
+
+/// How a run has fared since its provider began to fail. It lasts until a model answers.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Outage {
+    /// Counted and not timed, so that a laptop's sleep uses none of them up.
+    pub pauses: u32,
+    /// How many calls had been charged when it first parked.
+    pub model_calls: u64,
 }
 
 fn fingerprint(value: impl Hash) -> u32 {
@@ -151,12 +160,14 @@ impl Vitals {
 
     /// Reading the same prompt again is what every healthy run does, so only what is new counts.
     pub fn on_call(&mut self, usage: &Usage, now: i64) {
-        if !(0..MINUTE).contains(&(now - self.minute_start)) {
+        if !(0..MINUTE_MS).contains(&(now - self.minute_start)) {
             (self.minute_start, self.minute_tokens) = (now, 0);
         }
         let growth = self.prompt_tokens.map_or(0, |before| usage.prompt_tokens().saturating_sub(before));
         self.minute_tokens = self.minute_tokens.saturating_add(growth).saturating_add(usage.output_tokens);
         self.prompt_tokens = Some(usage.prompt_tokens());
+        // Some programs report an empty usage for a call that failed.
+        self.outage.take_if(|_| usage.output_tokens > 0);
     }
 
     pub fn before_call(&self, caps: &Caps, model_calls: u64) -> Option<Breaker> {

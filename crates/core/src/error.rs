@@ -1,6 +1,6 @@
 //! The one error type that crosses crates and reaches users: what failed, then what to try.
 
-use std::{fmt, io};
+use std::{fmt, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -110,6 +110,18 @@ impl Error {
                 "Check that it exists and that this user may use it.",
             ),
         }
+    }
+}
+
+/// Names the file in the failure of something done to it.
+pub trait OnPath<T> {
+    /// `verb` and the path complete the sentence "Could not ...".
+    fn on(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> OnPath<T> for io::Result<T> {
+    fn on(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::io(format_args!("{verb} {}", path.display()), &cause))
     }
 }
 

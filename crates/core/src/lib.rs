@@ -36,15 +36,16 @@ mod task;
 mod team;
 mod test_files;
 pub mod text;
+pub mod time;
 mod token;
 mod waiting;
 
 pub use approval::{ApprovalDecision, ApprovalStatus};
-pub use breakers::{Breaker, Caps, Vitals};
+pub use breakers::{Breaker, Caps, Outage, Vitals};
 pub use budget::{Allotment, Amount, Budget, BudgetMode, BudgetStatus, BudgetUnit, Period, Scope, TENANT_ID};
 pub use capability::{Asking, CapabilityKind, Grant};
 pub use critique::{Change, Finding, FindingKind, Review, ReviewOutcome, ReviewPolicy, ReviewReason};
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, OnPath, Result};
 pub use event::{Actor, EVENT_VERSION, Event, EventFilter, EventKind, Subject};
 pub use health::{Health, OpenRun};
 pub use landing::{DiffSide, LineComment, MergeStatus, PullRequest, QueuedMerge};

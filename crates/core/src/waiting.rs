@@ -116,16 +116,16 @@ impl Situation<'_> {
                 ("The emergency stop is on.".into(), "Let work go on with `tugline halt --release`.".into())
             }
             WaitingKind::Node => (
-note.to_owned(),
-"It goes on by itself once a node can. `tugline nodes` lists them, and `tugline node remove NAME` \
-                 gives up on one that has gone for good."
-.into(),
-),
-WaitingKind::Budget => (
+                note.to_owned(),
+                "It goes on by itself once a node can. `tugline nodes` lists them, and \
+                 `tugline node remove NAME` gives up on one that has gone for good."
+                    .into(),
+            ),
+            WaitingKind::Budget => (
                 note.to_owned(),
                 format!(
                     "Raise it with `tugline budget set` (for this mission: `tugline budget set mission {} USD`). \
-                     The run then goes on by itself.",
+                     The run then goes on by itself, and `tugline follow {id}` shows it.",
                     self.mission_id.short()
                 ),
             ),

@@ -3,12 +3,11 @@
 use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
-use tugline_core::{EventKind, Result, Usage};
+use tugline_core::{EventKind, Result, Usage, time::DAY_MS};
 use tugline_engine::{Engine, ReportedEvent, random_hex};
 
 use crate::book::{BOOK, OutsideRun};
 
-const DAY_MS: i64 = 86_400_000;
 /// The open run began this long ago, so that it is stalled and not yet a zombie.
 const LAST_START_MS: i64 = 7 * 60_000;
 const MODEL_CALL_MS: i64 = 6_000;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use tokio_util::sync::CancellationToken;
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_workspace::{Launcher, Limits};
 
 use crate::book::{BOOK, Scenario, line};
@@ -62,7 +62,7 @@ impl Project {
             None => fs::remove_file(&file)
                 .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) }),
         };
-        outcome.map_err(|cause| Error::io(format!("write {}", file.display()), &cause))
+        outcome.on("write", &file)
     }
 
     async fn run(&self, script: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tugline_core::{CapabilityKind, Error, Result, SkillSource, Team};
+use tugline_core::{CapabilityKind, OnPath, Result, SkillSource, Team};
 use tugline_engine::{Engine, NewGrant};
 
 const MANIFEST: &str = include_str!("../data/skills/accessible-forms/SKILL.md");
@@ -11,7 +11,7 @@ pub async fn install(engine: &Engine, team: &Team, home: &Path) -> Result<()> {
     let folder = home.join("accessible-forms");
     std::fs::create_dir_all(&folder)
         .and_then(|()| std::fs::write(folder.join("SKILL.md"), MANIFEST))
-        .map_err(|cause| Error::io(format!("write {}", folder.display()), &cause))?;
+        .on("write", &folder)?;
     let source = SkillSource { location: folder.display().to_string(), ..SkillSource::default() };
     for skill in engine.install_skills(source).await?.skills {
         let grant = NewGrant {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::json;
-use tugline_core::{CapabilityKind, Error, Result, Team};
+use tugline_core::{CapabilityKind, OnPath, Result, Team};
 use tugline_engine::{Engine, NewConnectors, NewGrant};
 
 const NAME: &str = "tracker";
@@ -11,7 +11,7 @@ const NAME: &str = "tracker";
 /// `script` is where to put its program.
 pub async fn connect(engine: &Engine, team: &Team, script: &Path) -> Result<()> {
     let written = tokio::fs::write(script, include_str!("../data/tracker.sh")).await;
-    written.map_err(|cause| Error::io(format!("write {}", script.display()), &cause))?;
+    written.on("write", script)?;
     let block = json!({NAME: {"command": "sh", "args": [script]}}).to_string();
     engine.add_connectors(NewConnectors { block, replace: None }).await?;
     let grant = NewGrant {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tugline_core::{Code, Error, Result, text::headline};
 use tugline_workspace::Child;
 
-use crate::Engine;
+use crate::{Engine, backoff::backoff};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -50,12 +50,6 @@ pub(crate) async fn keep(kept: &mut impl Kept, stop: &CancellationToken) {
         kept.failed(Failure { error, in_a_row, pause }).await;
         stop.run_until_cancelled(sleep(pause)).await;
     }
-}
-
-/// The pause after so many failures. It doubles with each, and varies so that retries do not come together.
-pub(crate) fn backoff(first: Duration, longest: Duration, failures: u32) -> Duration {
-    let doubled = first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1)));
-    doubled.min(longest).mul_f64(0.75 + fastrand::f64() / 4.0)
 }
 
 impl Engine {

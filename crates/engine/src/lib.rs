@@ -6,6 +6,7 @@
 mod alerts;
 mod attachments;
 mod background;
+mod backoff;
 mod board;
 mod callers;
 mod connectors;
@@ -33,11 +34,14 @@ mod people;
 mod pipelines;
 mod plugins;
 mod preferences;
+mod prices;
+mod providers;
 mod retention;
 mod routines;
 mod runs;
 mod runtimes;
 mod sandbox;
+mod secrets;
 mod seen;
 mod signals;
 mod skills;
@@ -71,7 +75,6 @@ pub use insight::{
 pub use landing::{FollowUp, NewLineComment, NewPullRequest, TaskReview};
 pub use ledger::{LedgerChoices, LedgerFollower, LedgerSettings, NewNote};
 pub use memory::NewMemory;
-pub use models::{ModelPrice, ProviderChange, ProviderInfo};
 pub use nodes::NodeSettings;
 pub use otel::{Encoding, ExportSettings, ExporterStatus, Signal};
 pub use people::{Credential, Invitation, Invited, NewPerson, NewPersonToken, PersonChange, Redeemed};
@@ -81,6 +84,8 @@ pub use pipelines::{
 };
 pub use plugins::{NewPlugin, Plugin, PluginEventType};
 pub use preferences::{PreferenceChange, Preferences};
+pub use prices::ModelPrice;
+pub use providers::{ProviderChange, ProviderInfo};
 pub use retention::{
     Archive, ArchiveCheck, Archived, ChainCheck, Compacted, OldEvents, Restoration, Restored, Retention,
 };
@@ -98,17 +103,11 @@ pub use team_file::{TeamDifference, TeamText};
 pub use teams::{AgentChange, NewAgent, NewTeam, Room, TeamChange, Template, templates};
 pub use tugline_providers::{BUILT_IN, Returned, Sent, ToolCall};
 pub use tugline_runtimes::{ATTACHABLE, CLAUDE_CODE, CODEX, Decision, HookReport, Link};
-pub use tugline_store::AlertFilter;
-pub use tugline_store::GrantFilter;
-pub use tugline_store::{AttachedRuntime, LedgerFilter, MemoryFilter};
 pub use tugline_store::{
-    ErrorFilter, ErrorGroup, GraphTask, LoggedError, Project, TaskEdge, TraceFilter, TraceMetrics,
-    TraceSummary,
+    AlertFilter, AttachedRuntime, ErrorFilter, ErrorGroup, EventPage, GrantFilter, GraphTask, Item,
+    LedgerFilter, Location, LoggedError, MemoryFilter, MergeFilter, Order, Page, Project, RunFilter,
+    Subscription, TaskEdge, TaskFilter, TraceFilter, TraceMetrics, TraceSummary, asker, on_behalf_of,
 };
-pub use tugline_store::{
-    EventPage, Item, Location, MergeFilter, Order, Page, RunFilter, Subscription, TaskFilter,
-};
-pub use tugline_store::{asker, on_behalf_of};
 pub use vault::{random_hex, read_or_create, write_private_file};
 pub use views::{Canvas, Folder, InboxItem, Position, TraceSpans};
 pub use work::Diff;

@@ -13,7 +13,7 @@ use chacha20poly1305::{
 };
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_store::{Reader, Store};
 
 use crate::Config;
@@ -152,5 +152,5 @@ pub fn write_private_file(path: &Path, text: &str) -> Result<()> {
         file.persist(path)?;
         fs::File::open(folder)?.sync_all()
     };
-    write().map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
+    write().on("write", path)
 }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use tokio_util::sync::CancellationToken;
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_testkit::Repo;
 use tugline_workspace::{Finished, Launcher, Limits};
 
@@ -32,7 +32,7 @@ impl Project {
         let written = std::fs::create_dir(&root).and_then(|()| {
             Repo::FILES.iter().try_for_each(|(name, text)| std::fs::write(root.join(name), text))
         });
-        written.map_err(|cause| Error::io(format!("write {}", root.display()), &cause))?;
+        written.on("write", &root)?;
         let project = Self { root, launcher, checkout_at_start: String::new() };
         Ok(Self { checkout_at_start: project.git(&format!("{FIRST_COMMIT}; {CHECKOUT}")).await?, ..project })
     }

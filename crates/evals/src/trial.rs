@@ -9,7 +9,7 @@ use std::{
 
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tugline_core::{Code, Error, EventFilter, Price, Result, ReviewPolicy, Usd};
+use tugline_core::{Code, Error, EventFilter, OnPath, Price, Result, ReviewPolicy, Usd};
 use tugline_engine::{
     Config, Engine, EventPage, ExportSettings, Location, NewMission, NewRule, ProviderChange,
 };
@@ -50,9 +50,7 @@ impl Trial<'_> {
     pub async fn run(self, stopping: &CancellationToken) -> Result<Grade> {
         let Self { task, folder, .. } = &self;
         let home = folder.join("home");
-        tokio::fs::create_dir_all(&home)
-            .await
-            .map_err(|cause| Error::io(format!("make {}", home.display()), &cause))?;
+        tokio::fs::create_dir_all(&home).await.on("make", &home)?;
         let launcher = self.launcher(&home);
         let (script, requests) = (task.script, AtomicUsize::new(0));
         let model =

@@ -1,11 +1,11 @@
-//! Sends requests over HTTP, under deadlines.
+//! Makes one model call under deadlines, and says what a failed one may have cost.
 
 use std::{
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use reqwest::{ClientBuilder, Method, RequestBuilder, Response, Url, header::CONTENT_TYPE, redirect::Policy};
+use reqwest::{Method, RequestBuilder, Response, Url, header::CONTENT_TYPE};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -14,6 +14,7 @@ use tugline_core::{Code, Error, Result, text::headline};
 use crate::{
     Allowance, Bill, Called, Failure, Format, Model, Provider, Request,
     endpoint::is_loopback,
+    http::{Deadlines, build, direct, read_up_to, root_cause},
     model::LOCAL_CONTEXT,
     refusal::Refusal,
     settle,
@@ -36,19 +37,6 @@ pub struct Client {
     direct: reqwest::Client,
     /// Built on first use, since it reads the system's certificates.
     remote: Arc<OnceLock<Result<reqwest::Client>>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Deadlines {
-    pub connect: Duration,
-    /// The longest wait for the next frame of a reply. Pings do not count, and hidden reasoning takes minutes.
-    pub silence: Duration,
-}
-
-impl Default for Deadlines {
-    fn default() -> Self {
-        Self { connect: Duration::from_secs(15), silence: Duration::from_secs(600) }
-    }
 }
 
 /// A failure, and whether the provider may have started on the request.
@@ -265,52 +253,6 @@ impl Unanswered {
     }
 }
 
-/// A client for plain HTTP on this machine. It uses no proxy and loads no certificates.
-pub fn loopback_client() -> Result<reqwest::Client> {
-    direct(Deadlines::default())
-}
-
-/// For a WebSocket, which HTTP/2 would get in the way of.
-pub fn upgrading_client(url: &Url) -> Result<reqwest::Client> {
-    let direct = loopback_client()?;
-    if url.scheme() == "http" {
-        return Ok(direct);
-    }
-    let builder = reqwest::Client::builder().http1_only();
-    build(if is_loopback(url) { builder.no_proxy() } else { builder }, Deadlines::default())
-}
-
-fn direct(deadlines: Deadlines) -> Result<reqwest::Client> {
-    // This fails only if a provider is installed already, which serves as well.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    build(reqwest::Client::builder().no_proxy().tls_certs_only([]), deadlines)
-}
-
-/// A redirect could carry the key to another host, so none is followed.
-fn build(builder: ClientBuilder, deadlines: Deadlines) -> Result<reqwest::Client> {
-    let agent = concat!("tugline/", env!("CARGO_PKG_VERSION"));
-    builder.redirect(Policy::none()).connect_timeout(deadlines.connect).user_agent(agent).build().map_err(
-        |cause| {
-            Error::new(
-                Code::Environment,
-                format!("Could not set up HTTPS: {}.", root_cause(&cause)),
-                "Check that the system's CA certificates are installed.",
-            )
-        },
-    )
-}
-
-pub async fn read_up_to(response: &mut Response, most: usize) -> reqwest::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    while body.len() < most
-        && let Some(chunk) = response.chunk().await?
-    {
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
-}
-
 pub(crate) fn explain(
     broken: Broken,
     provider: &Provider,
@@ -345,7 +287,10 @@ pub(crate) fn interrupted(provider: &Provider, cause: reqwest::Error) -> Unanswe
         let origin = cause.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         let hint = format!("Check that it is running and within reach. {}", provider.address_hint());
         let message = format!("Could not reach {name} at {origin}: {reason}.");
-        return Unanswered::free(Failure::passing(Error::new(code, message, hint)));
+        return Unanswered::free(Failure {
+            is_unreached: true,
+            ..Failure::passing(Error::new(code, message, hint))
+        });
     }
     let message = format!("The connection to {name} broke: {reason}.");
     Unanswered::billed(Failure::passing(Error::new(
@@ -364,8 +309,4 @@ fn not_understood(provider: &Provider, what: &str) -> Error {
     let hint =
         format!("Check that it speaks the {} format there. {}", provider.format, provider.address_hint());
     Error::new(Code::ProviderError, format!("{} sent {what}.", provider.name), hint)
-}
-
-pub fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

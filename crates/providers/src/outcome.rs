@@ -42,6 +42,8 @@ pub struct Failure {
     pub cancelled: bool,
     /// The request held images, and may be accepted without them.
     pub suspects_images: bool,
+    /// No connection could be made, which a wrong address causes as well as an outage.
+    pub is_unreached: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,6 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, retry: Retry::No, cancelled: false, suspects_images: false }
+        Self { error, retry: Retry::No, cancelled: false, suspects_images: false, is_unreached: false }
     }
 }

@@ -22,20 +22,25 @@ pub enum Halt {
         error: Error,
         resets_at: Option<i64>,
     },
+    /// The provider keeps failing, in a way that passes.
+    Outage(Failure),
     Failed(Error),
 }
 
-/// For a failure that will not be tried again in this run.
+/// For a failure that the runtime will not try again itself.
 impl From<Failure> for Halt {
-    fn from(Failure { error, retry, .. }: Failure) -> Self {
-        match (error.code, retry) {
-            (Code::ProviderQuota, _) => Self::Limited { error, resets_at: None },
+    fn from(failure: Failure) -> Self {
+        match (failure.error.code, failure.retry) {
+            (Code::ProviderQuota, _) => Self::Limited { error: failure.error, resets_at: None },
             (Code::RateLimited, Retry::After(wait)) if wait > LONGEST_WAIT => {
                 let reset = SystemTime::now() + wait.min(LONGEST_LIMIT);
                 let resets_at = reset.duration_since(UNIX_EPOCH).ok().map(|time| time.as_millis() as i64);
-                Self::Limited { error, resets_at }
+                Self::Limited { error: failure.error, resets_at }
             }
-            _ => Self::Failed(error),
+            (Code::ProviderError | Code::RateLimited | Code::Timeout, Retry::Yes | Retry::After(_)) => {
+                Self::Outage(failure)
+            }
+            _ => Self::Failed(failure.error),
         }
     }
 }
@@ -73,8 +78,12 @@ pub trait Host: Send + Sync {
     /// Settles a reservation and saves what the call produced, in one transaction.
     async fn settle(&self, ticket: Ticket, bill: Bill, produced: Option<Entry>) -> Result<(), Halt>;
 
-    /// Logs an error that the runtime is about to recover from, such as a call that it will retry.
+    /// Logs an error that the runtime is about to recover from.
     async fn report(&self, error: Error) -> Result<(), Halt>;
+
+    /// The same for a model call that is about to be tried again. Halts if the run has already parked for this
+    /// outage, since one call is then enough to tell that it lasts, and each may be charged.
+    async fn report_retry(&self, failure: Failure) -> Result<(), Halt>;
 
     /// Decides calls that run together or not at all, and logs them. Allowed ones are saved as [`Entry::ToolStarted`].
     async fn gate(&self, calls: &[ToolCall]) -> Result<Decision, Halt>;

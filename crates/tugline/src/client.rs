@@ -13,11 +13,7 @@ use tokio::{
 };
 use tugline_core::{Code, Error, Result};
 
-use crate::{
-    home::{Home, Occupant},
-    remote::Remote,
-    serve::Direct,
-};
+use crate::{home::Home, lock::Occupant, remote::Remote, serve::Direct};
 
 /// Enough for a server that went away, or two that started together, and no more.
 const CONNECTION_ATTEMPTS: usize = 3;
@@ -96,23 +92,17 @@ impl Client {
 
     pub fn to(home: Home, Remote { url, token }: Remote) -> Result<Self> {
         let http = tugline_providers::upgrading_client(&Url::parse(&url).map_err(Error::internal)?)?;
-        Ok(Self {
-            home,
-            need: Need::Records,
-            http,
-            url,
-            token,
-            direct: None,
-            started_server: false,
-            hold: None,
-            is_remote: true,
-        })
+        Ok(Self { url, token, is_remote: true, ..Self::unlocated(home, Need::Records, http) })
     }
 
     pub async fn connect(home: Home, need: Need) -> Result<Self> {
-        let http = tugline_providers::loopback_client()?;
+        let mut client = Self::unlocated(home, need, tugline_providers::loopback_client()?);
+        client.locate().await.map(|()| client)
+    }
+
+    fn unlocated(home: Home, need: Need, http: reqwest::Client) -> Self {
         let (url, token) = (String::new(), String::new());
-        let mut client = Self {
+        Self {
             home,
             need,
             http,
@@ -122,8 +112,7 @@ impl Client {
             started_server: false,
             hold: None,
             is_remote: false,
-        };
-        client.locate().await.map(|()| client)
+        }
     }
 
     pub fn url(&self) -> &str {

@@ -18,7 +18,7 @@ use tugline_core::{Code, Error, Result};
 use tugline_engine::{HookAnswer, without_half_characters};
 
 use crate::{
-    home::running_server,
+    lock::running_server,
     output::{note, write_out},
 };
 

@@ -9,6 +9,7 @@ mod follow;
 mod home;
 mod hook;
 mod listen;
+mod lock;
 mod output;
 mod progress;
 mod remote;

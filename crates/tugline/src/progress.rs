@@ -29,16 +29,14 @@ impl SeenEvent {
             EventKind::TaskClaimed => format!("takes \"{}\"", self.text("title")),
             EventKind::ToolCall => format!("{} {}", self.text("name"), arguments(&self.data["input"])),
             EventKind::ToolResult if self.data["isError"] == true => {
-                {
-                    // A command says how it ended last, and any other tool first.
-                    let output = self.text("output").trim();
-                    let line = if self.text("name") == "shell" {
-                        output.lines().next_back().unwrap_or_default()
-                    } else {
-                        output
-                    };
-                    format!("↳ failed: {}", headline(line, LINE_CHARS))
-                }
+                // A command says how it ended last, and any other tool first.
+                let output = self.text("output").trim();
+                let line = if self.text("name") == "shell" {
+                    output.lines().next_back().unwrap_or_default()
+                } else {
+                    output
+                };
+                format!("↳ failed: {}", headline(line, LINE_CHARS))
             }
             EventKind::AgentMessage => format!("says: {}", headline(self.text("text"), LINE_CHARS)),
             EventKind::SpanStart => match self.text("spanKind") {
@@ -65,6 +63,7 @@ impl SeenEvent {
             EventKind::Error if self.data["recovers"] == true => {
                 format!("will try again: {}", self.text("message"))
             }
+            EventKind::ExecutionParked if self.text("wait") == "quota" => "waits for its provider".to_owned(),
             EventKind::ExecutionParked => format!("waits for {}", self.text("wait")),
             EventKind::ExecutionCompleted => {
                 let cost = Usd::deserialize(&self.data["costUsd"])

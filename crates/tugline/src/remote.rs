@@ -5,7 +5,7 @@ use std::{fs, io::ErrorKind, path::PathBuf};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 use tugline_engine::write_private_file;
 
 use crate::{home::Home, settings};
@@ -49,7 +49,7 @@ impl Remote {
 
     pub fn forget(home: &Home) -> Result<()> {
         let file = file(home);
-        fs::remove_file(&file).map_err(|cause| Error::io(format!("delete {}", file.display()), &cause))
+        fs::remove_file(&file).on("delete", &file)
     }
 }
 

@@ -22,8 +22,9 @@ use tugline_server::Options;
 
 use crate::{
     cli::ServeArguments,
-    home::{Home, Lock},
+    home::Home,
     listen::{Listeners, PublicUrl},
+    lock::Lock,
     output::{Output, note},
     settings::{self, Settings},
 };

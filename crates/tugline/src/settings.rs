@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use tugline_core::{Error, Result, limits};
+use tugline_core::{Error, OnPath, Result, limits};
 use tugline_engine::{LedgerSettings, NodeSettings};
 
 /// What the paths of the server's own routes and files start with.
@@ -242,7 +242,7 @@ fn read_file(file: &Path) -> Result<HashMap<String, String>> {
                 "Save it as UTF-8.",
             ));
         }
-        text => text.map_err(|cause| Error::io(format!("read {}", file.display()), &cause))?,
+        text => text.on("read", file)?,
     };
     // The parser's own display would quote the line, which may hold a key.
     let table: toml::Table = text.parse().map_err(|cause: toml::de::Error| {

@@ -16,7 +16,7 @@ use tugline_providers::{retry_after, root_cause};
 use tugline_store::{AlertWebhookRecord, now};
 
 use super::{RETRY_STORE_AFTER, webhooks::find_webhook};
-use crate::{Engine, keeper::backoff, tx::Tx};
+use crate::{Engine, backoff::backoff, tx::Tx};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 /// How long a node has a webhook to itself, in case it dies while it sends.

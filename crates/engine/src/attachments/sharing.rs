@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tugline_core::{Attachment, ChatMessage, Error, Result, id_tail};
+use tugline_core::{Attachment, ChatMessage, OnPath, Result, id_tail};
 use tugline_providers::Letter;
 use tugline_store::{RunRecord, SharedAttachment, TaskRecord};
 
@@ -34,7 +34,7 @@ impl Engine {
                     let contents = engine.contents(db, &attachment.id)?;
                     let text = as_text(&contents).map(|text| engine.store.redactor().hide_known(text));
                     write_whole(&path, text.as_ref().map_or(&contents, |text| text.as_bytes()))
-                        .map_err(|cause| Error::io(format!("write {}", path.display()), &cause))?;
+                        .on("write", &path)?;
                 }
             }
             Ok(())

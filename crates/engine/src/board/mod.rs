@@ -14,4 +14,4 @@ pub(crate) use create::{Draft, optional_command};
 pub use detail::TaskDetail;
 pub use edit::TaskChange;
 pub use mission::{Mission, NewMission};
-pub(crate) use moves::not_free;
+pub(crate) use moves::{not_free, what_would_move};

@@ -26,8 +26,21 @@ pub(crate) fn not_free(task: &Task) -> Error {
     let holder = task.assignee_name.as_ref().map(|name| format!(", with {name}")).unwrap_or_default();
     Error::conflict(
         format!("\"{}\" is {}{holder}, so it cannot be taken.", task.title, task.status),
-        format!("Take a task that is ready, or see this one with `tugline task show {}`.", task.id.short()),
+        what_would_move(task).unwrap_or_else(|| {
+            format!(
+                "Take a task that is ready, or see this one with `tugline task show {}`.",
+                task.id.short()
+            )
+        }),
     )
+}
+
+/// For someone who has tried the wrong command on a run that waits for them.
+pub(crate) fn what_would_move(task: &Task) -> Option<String> {
+    let waiting = task.waiting_on.as_ref().filter(|waiting| waiting.kind.needs_person());
+    waiting
+        .filter(|_| task.active_run_id.is_some())
+        .map(|waiting| format!("{} {}", waiting.reason, waiting.action))
 }
 
 impl Tx<'_> {

@@ -12,7 +12,7 @@ use rmcp::{
 };
 use tokio::sync::mpsc;
 use tugline_core::{
-    Code, Error, Result,
+    Code, Error, OnPath, Result,
     connector::{Command, Setup},
 };
 use tugline_workspace::{Child, Line, Needs, Sandbox, real_path};
@@ -35,7 +35,7 @@ impl Engine {
     ) -> Result<Child> {
         let own = self.connector_folder(name);
         let made = tokio::fs::create_dir_all(&own).await;
-        made.map_err(|cause| Error::io(format!("make {}", own.display()), &cause))?;
+        made.on("make", &own)?;
         let folder = command.folder.as_ref().map_or_else(|| real_path(&own), PathBuf::from);
         let launcher = self.config.launcher.clone();
         let program = match command.program.contains('/') {

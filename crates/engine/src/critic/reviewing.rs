@@ -7,7 +7,9 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::json;
-use tugline_core::{Actor, Code, Error, Finding, FindingKind, Interrupt, Result, Run, TaskId, limits};
+use tugline_core::{
+    Actor, Code, Error, Finding, FindingKind, Interrupt, OnPath, Result, Run, TaskId, limits,
+};
 use tugline_providers::ToolSpec;
 use tugline_runtimes::Halt;
 use tugline_store::{Reader, RunRecord};
@@ -85,7 +87,7 @@ impl Worker {
                 tokio::fs::create_dir_all(self.engine.overflow_folder(&self.run.conversation_id)).await?;
                 tokio::fs::write(&file, patch).await
             };
-            written.await.map_err(|cause| Error::io(format!("write {}", file.display()), &cause))?;
+            written.await.on("write", &file)?;
         }
         Ok(Place::View(Box::new(view)))
     }

@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::runtime::Handle;
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_store::{
     BackupEntry, BackupReader, BackupWriter, Reader, WholeDatabase, Writer, now, schema_digest,
 };
@@ -18,7 +18,7 @@ use tugline_workspace::{Launcher, Workspaces, real_path};
 use utoipa::ToSchema;
 
 use super::{
-    Installation, On,
+    Installation,
     files::{LeftOut, Packer},
     layout::{BACKED_UP, CACHES, LEFTOVERS, WORK},
     swap,

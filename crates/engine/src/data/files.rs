@@ -13,13 +13,10 @@ use cap_std::{
     fs::{Dir, DirEntry, OpenOptions, OpenOptionsExt as _, PermissionsExt},
 };
 use rustix::fs::OFlags;
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 use tugline_store::{BackupEntry, BackupWriter};
 
-use super::{
-    On,
-    layout::{ARCHIVES, BACKED_UP, CONNECTORS, MIRRORS, PLUGINS, SCRATCH, is_archive},
-};
+use super::layout::{ARCHIVES, BACKED_UP, CONNECTORS, MIRRORS, PLUGINS, SCRATCH, is_archive};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 /// So that it can be restored under any home, on macOS too.

@@ -13,7 +13,7 @@ mod swap;
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, ErrorKind},
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
@@ -23,7 +23,7 @@ pub use postgres::Moved;
 pub use reset::{ResetPlan, UnmergedTask};
 pub use restore::{KeyChoice, KeyOutcome, RestoredBackup};
 use secrecy::{ExposeSecret, SecretString};
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 use tugline_store::{Location, WholeDatabase};
 
 use crate::{engine::NODE_FILE, vault::KEY_FILE};
@@ -108,15 +108,5 @@ fn read_line(file: &Path) -> Result<Option<String>> {
     match fs::read_to_string(file) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         text => text.map(|text| Some(text.trim().to_owned())).on("read", file),
-    }
-}
-
-trait On<T> {
-    fn on(self, verb: &str, path: &Path) -> Result<T>;
-}
-
-impl<T> On<T> for io::Result<T> {
-    fn on(self, verb: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::io(format_args!("{verb} {}", path.display()), &cause))
     }
 }

@@ -7,12 +7,12 @@ use std::{
 
 use jiff::Timestamp;
 use serde::Serialize;
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_runtimes::openclaw::OPENCLAW;
 use tugline_store::{BackupEntry, BackupReader, SCHEMA_VERSION, WholeDatabase, now};
 
 use super::{
-    Backup, BackupHeader, Installation, On,
+    Backup, BackupHeader, Installation,
     backup::remember,
     files::{Unpacker, foreign},
     layout::{ARCHIVES, BACKED_UP, CONNECTORS, REPLACED, WORK, is_archive, is_work, ours_in, present},

@@ -13,12 +13,12 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tugline_core::{Code, Error, Result, new_id};
+use tugline_core::{Code, Error, OnPath, Result, new_id};
 use tugline_store::{Location, WholeDatabase};
 use walkdir::WalkDir;
 
 use super::{
-    Installation, On,
+    Installation,
     files::make_folder,
     layout::{ARCHIVES, BACKED_UP, DATABASE, DATABASE_FILES, names_in, present},
     read_line,
@@ -116,7 +116,7 @@ impl<'a> Swap<'a> {
             incoming.extend(staged.as_ref().map(|_| DATABASE.into()));
         }
         outgoing.extend(present(home, &incoming));
-        check_one_disk(home, outgoing.iter().chain(&incoming))?;
+        check_one_disk(home, outgoing.iter().filter(|_| kept_as.is_some()).chain(&incoming))?;
         let id = staged.as_ref().map(|_| new_id());
         if let Some((staged, id)) = staged.as_ref().zip(id.as_ref()) {
             staged.set_meta(LAST_SWAP, id)?;
@@ -200,7 +200,12 @@ fn finish(home: &Path, plan: &Plan) -> Result<()> {
         write_private_file(&home.join(READY).join(DECIDED), "")?;
     }
     if leaving.exists() {
-        plan.outgoing.iter().try_for_each(|path| shift(&home.join(path), &leaving.join(path)))?;
+        for path in &plan.outgoing {
+            match plan.kept_as.is_none() && is_on_another_disk(home, path) {
+                true => remove_in_place(&home.join(path))?,
+                false => shift(&home.join(path), &leaving.join(path))?,
+            }
+        }
         shift(&leaving, &old)?;
     }
     plan.incoming.iter().try_for_each(|path| shift(&new.join(path), &home.join(path)))?;
@@ -229,14 +234,7 @@ fn schema_name(folder: &str) -> String {
 
 /// A rename cannot cross to another disk, and finding that out halfway would leave the home stuck.
 fn check_one_disk<'a>(home: &Path, mut paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
-    let disk = home.metadata().on("read", home)?.dev();
-    let is_elsewhere = |path: &&PathBuf| {
-        let place = home.join(path);
-        // Only folders are compared, since a layered file system gives a file another number than its folder.
-        let found = place.symlink_metadata().ok().filter(|found| found.is_dir());
-        found.or_else(|| place.parent()?.metadata().ok()).is_some_and(|found| found.dev() != disk)
-    };
-    match paths.find(is_elsewhere) {
+    match paths.find(|path| is_on_another_disk(home, path)) {
         Some(path) => Err(Error::new(
             Code::Environment,
             format!("{} is on another disk than the home.", home.join(path).display()),
@@ -244,6 +242,22 @@ fn check_one_disk<'a>(home: &Path, mut paths: impl Iterator<Item = &'a PathBuf>)
         )),
         None => Ok(()),
     }
+}
+
+/// As it is behind a link or a mount point.
+fn is_on_another_disk(home: &Path, path: &Path) -> bool {
+    let place = home.join(path);
+    // Only folders are compared, since a layered file system gives a file another number than its folder.
+    let found = place.symlink_metadata().ok().filter(|found| found.is_dir());
+    let found = found.or_else(|| place.parent()?.metadata().ok());
+    found.zip(home.metadata().ok()).is_some_and(|(found, home)| found.dev() != home.dev())
+}
+
+/// Returns once that is on disk. A link is removed and never followed.
+fn remove_in_place(path: &Path) -> Result<()> {
+    let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+    if found.is_dir() { remove_tree(path) } else { fs::remove_file(path).on("remove", path) }?;
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all()).on("remove", path)
 }
 
 /// Renames `from`, if it is there, and returns once that is on disk.
@@ -275,7 +289,8 @@ fn discard(draft: &Path) {
 
 fn remove_tree(folder: &Path) -> Result<()> {
     match fs::remove_dir_all(folder) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        // A mount point is emptied, and cannot itself be removed.
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::ResourceBusy) => Ok(()),
         // Package caches, such as Go's, make their folders read-only.
         Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
             let mut folders =

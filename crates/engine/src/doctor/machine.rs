@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 use tugline_workspace::{Confinement, Launcher};
 
 use super::{Finding, size};
@@ -24,7 +24,7 @@ pub(super) async fn disk(home: PathBuf) -> Result<Finding> {
             let disk = rustix::fs::statvfs(&home)?;
             Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
         };
-        let free = probe().map_err(|cause| Error::io(format!("write in {}", home.display()), &cause))?;
+        let free = probe().on("write in", &home)?;
         Ok(judge_space(free, &home))
     };
     tokio::task::spawn_blocking(check).await.map_err(Error::internal)?
@@ -44,7 +44,7 @@ fn judge_space(free: u64, home: &Path) -> Finding {
 /// In the home, since that is where worktrees are made.
 pub(super) async fn git(launcher: &Launcher, home: &Path) -> Result<Finding> {
     let folder = tempfile::Builder::new().prefix("git-check-").tempdir_in(home);
-    let folder = folder.map_err(|cause| Error::io(format!("make a folder in {}", home.display()), &cause))?;
+    let folder = folder.on("make a folder in", home)?;
     let version = launcher.check_git(folder.path()).await?;
     Ok(Finding::ok(format!("Git {version} made a commit and read it back.")))
 }

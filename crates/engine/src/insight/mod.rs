@@ -13,7 +13,7 @@ pub use fleet::Fleet;
 pub use health::{AgentHealth, ErrorClassTotal, HealthReport};
 pub use spend::{Slice, SpendQuery, SpendReport};
 
-const DAY_MS: i64 = 86_400_000;
+use tugline_core::time::DAY_MS;
 
 /// Absent where there is nothing to take a share of.
 fn share(part: u64, whole: u64) -> Option<f64> {

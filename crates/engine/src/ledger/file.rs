@@ -10,7 +10,7 @@ use std::{
 };
 
 use tokio::{task::spawn_blocking, time::sleep};
-use tugline_core::{Error, Result, ledger::LedgerLine};
+use tugline_core::{Error, OnPath, Result, ledger::LedgerLine};
 use tugline_store::LedgerFilter;
 
 use crate::Engine;
@@ -51,7 +51,7 @@ async fn on_file<T: Send + 'static>(
         let made = path.parent().map_or(Ok(()), fs::create_dir_all);
         made.and_then(|()| File::options().read(true).append(true).create(true).mode(0o600).open(&path))
             .and_then(work)
-            .map_err(|cause| Error::io(format!("keep the ledger in {}", path.display()), &cause))
+            .on("keep the ledger in", &path)
     };
     spawn_blocking(attempt).await.map_err(Error::internal)?
 }

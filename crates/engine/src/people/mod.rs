@@ -9,11 +9,9 @@ pub use accounts::{Invited, NewPerson, PersonChange};
 use serde_json::json;
 pub use sign_in::{Credential, Invitation, Redeemed};
 pub use tokens::NewPersonToken;
-use tugline_core::{EventKind, Subject};
+use tugline_core::{EventKind, Subject, time::DAY_MS};
 
 use crate::tx::Tx;
-
-const DAY_MS: i64 = 86_400_000;
 
 /// The empty id stands for the home's owner.
 fn own_id() -> String {

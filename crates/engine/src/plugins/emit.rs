@@ -5,13 +5,12 @@ use tugline_core::{
     Actor, Code, Error, EventKind, Result, Subject, new_id,
     plugin::{EMITTED_BYTES_IN_DAY, EMITTED_IN_MINUTE, Emission, PluginStatus},
     text::headline,
+    time::{DAY_MS, MINUTE_MS},
 };
 use tugline_store::PluginRecord;
 
 use crate::{Engine, signals::Signal, tx::Tx};
 
-const MINUTE_MS: i64 = 60_000;
-const DAY_MS: i64 = 86_400_000;
 /// About what an event takes in the database beside its data.
 const ENVELOPE_BYTES: u64 = 500;
 

@@ -11,7 +11,7 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tugline_core::{
-    Actor, Code, Error, EventKind, Result, Subject, limits, new_id,
+    Actor, Code, Error, EventKind, OnPath, Result, Subject, limits, new_id,
     plugin::{MANIFEST_BYTES, MANIFEST_FILE, Manifest, PluginStatus},
     text::headline,
 };
@@ -148,9 +148,7 @@ impl Engine {
         if let Some(example) = EXAMPLES.dirs().find(|example| example.path() == Path::new(path)) {
             let (examples, folder) = (home.join("plugins"), home.join("plugins").join(path));
             let written = fs::create_dir_all(&folder).and_then(|()| example.extract(examples));
-            return written
-                .map_err(|cause| Error::io(format!("write {}", folder.display()), &cause))
-                .map(|()| folder);
+            return written.on("write", &folder).map(|()| folder);
         }
         limits::check_size("The path", path.len(), limits::TITLE_BYTES)?;
         if !Path::new(path).is_absolute() {
@@ -249,7 +247,7 @@ fn read_manifest(path: &Path) -> Result<Manifest> {
     fs::File::open(path)
         .map(encoding_rs_io::DecodeReaderBytes::new)
         .and_then(|file| file.take(MANIFEST_BYTES as u64 + 1).read_to_string(&mut text))
-        .map_err(|cause| Error::io(format!("read {}", path.display()), &cause))?;
+        .on("read", path)?;
     if text.len() > MANIFEST_BYTES {
         let message = format!("{} is over the limit of {MANIFEST_BYTES} bytes.", path.display());
         return Err(Error::new(Code::TooLarge, message, "Shorten it."));

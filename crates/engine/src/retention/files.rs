@@ -8,7 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tugline_core::{Code, Error, Result, retention::ArchiveState};
+use tugline_core::{Code, Error, OnPath, Result, retention::ArchiveState};
 use tugline_store::{ArchiveReader, ArchiveRecord, ArchiveWriter, Linked, Stretch, now};
 
 use crate::Engine;
@@ -83,7 +83,7 @@ impl Engine {
     async fn write_and_name(&self, stretch: Stretch) -> Result<ArchiveRecord> {
         let (folder, created_at) = (self.archive_folder(), now());
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        made.map_err(|cause| Error::io(format!("create {}", folder.display()), &cause))?;
+        made.on("create", &folder)?;
         let draft = folder.join(DRAFT);
         self.write_events(&draft, stretch).await?;
         let note_times = |times: &mut (Option<i64>, i64), events: &[Linked]| {
@@ -114,9 +114,7 @@ impl Engine {
                 [folder, home].iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
                 fs::metadata(&path)
             };
-            name()
-                .map(|file| file.len())
-                .map_err(|cause| Error::io(format!("write {}", path.display()), &cause))
+            name().map(|file| file.len()).on("write", &path)
         })
         .await?;
         let first_at = first_at.unwrap_or(last_at);

@@ -13,7 +13,7 @@ pub use check::{ArchiveCheck, ChainCheck};
 pub use compact::Compacted;
 pub use restore::{Restoration, Restored};
 use serde::{Deserialize, Serialize};
-use tugline_core::{Actor, Error, Result, retention::ArchiveState};
+use tugline_core::{Actor, Error, Result, retention::ArchiveState, time::DAY_MS};
 use tugline_store::{ArchiveRecord, asker, now, on_behalf_of};
 use utoipa::ToSchema;
 
@@ -24,7 +24,6 @@ use crate::{
 };
 
 const DUTY: &str = "retention";
-const DAY_MS: i64 = 86_400_000;
 /// The end of the year 5138. A later time is not in milliseconds, and would take in every event.
 const LATEST_TIME: i64 = 100_000_000_000_000;
 

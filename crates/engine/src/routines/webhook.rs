@@ -5,7 +5,7 @@ use ring::hmac;
 use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use tugline_core::{Actor, Code, Error, FiringStatus, Result, RoutineState, Trigger, limits};
+use tugline_core::{Actor, Code, Error, FiringStatus, Result, RoutineState, Trigger, limits, time::HOUR_MS};
 use tugline_store::Reader;
 use utoipa::ToSchema;
 
@@ -17,7 +17,6 @@ use crate::{Engine, random_hex};
 
 const SECRET_PREFIX: &str = "whsec_";
 const TOLERANCE_SECONDS: u64 = 5 * 60;
-const HOUR_MS: i64 = 3_600_000;
 
 /// A delivery's headers.
 pub enum Signature {

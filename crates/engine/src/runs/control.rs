@@ -7,6 +7,7 @@ use tugline_store::{RunRecord, TaskFilter};
 use super::Ending;
 use crate::{
     Engine,
+    board::what_would_move,
     critic::critics_of,
     lookup::{Lookup, everything},
     signals::Signal,
@@ -49,11 +50,15 @@ impl Engine {
     }
 
     pub async fn resume(&self, run: String) -> Result<Run> {
-        self.control(run, |tx, run| match tx.resume(run)? {
-            true => Ok(()),
-            false => {
-                Err(Error::conflict("The run is not paused.", "`tugline runs` shows what it waits for."))
+        self.control(run, |tx, run| {
+            let task_id = run.task_id.clone();
+            if tx.resume(run)? {
+                return Ok(());
             }
+            let task = task_id.map(|id| tx.find_task(&id)).transpose()?;
+            let hint = task.and_then(|task| what_would_move(&task));
+            let hint = hint.unwrap_or_else(|| "`tugline runs` shows what it waits for.".into());
+            Err(Error::conflict("The run is not paused.", hint))
         })
         .await
     }
@@ -128,7 +133,7 @@ impl Tx<'_> {
                 self.delete_declines_of(&run.id)?;
                 self.wake(run).map(|()| true)
             }
-            (_, Some(Wait::Quota)) => self.lift_usage_limit(&run.model).map(|()| true),
+            (_, Some(Wait::Quota)) => self.try_now(&run).map(|()| true),
             _ => Ok(any),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    hash::{DefaultHasher, Hash, Hasher},
     pin::pin,
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
@@ -10,23 +9,21 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::time::timeout_at;
 use tokio_util::sync::CancellationToken;
-use tugline_core::{Actor, Breaker, Error, EventKind, Interrupt, MaskedStream, Result, Run, Usage, Wait};
-use tugline_providers::{Bill, Bound, Letter, Model, ToolCall};
+use tugline_core::{Actor, Breaker, Error, Interrupt, MaskedStream, Result, Wait};
+use tugline_providers::{Bill, Bound, Failure, Letter, Model, ToolCall};
 use tugline_runtimes::{Decision, Entry, Halt, Host, ProgramHost, Ticket, ToolOutput};
-use tugline_store::{ApprovalRecord, RunRecord, Streamed};
-use tugline_workspace::SANDBOX_DENIAL;
+use tugline_store::Streamed;
 
 use super::{Worker, open_work};
 use crate::{
     engine::NATIVE,
-    governance::{GateCall, Passage},
+    governance::Passage,
     meter::{Grant, Listing, Reserved},
     skills::LOAD_SKILL,
     teams::DELEGATE,
-    tx::{About, Step, Tx},
+    tx::About,
     work::Place,
 };
 
@@ -214,6 +211,17 @@ impl Host for RunHost<'_> {
         Ok(logged.await?)
     }
 
+    async fn report_retry(&self, failure: Failure) -> Result<(), Halt> {
+        let logged = self.worker.write(Actor::System, move |tx, run| {
+            if tx.pace(&run.id)?.vitals.outage.is_some() {
+                return Ok(Err(failure.into()));
+            }
+            tx.log_error(run, &failure.error, true);
+            Ok(Ok(()))
+        });
+        logged.await?
+    }
+
     async fn gate(&self, calls: &[ToolCall]) -> Result<Decision, Halt> {
         self.catch_up().await?;
         let mut gated = Vec::new();
@@ -277,101 +285,4 @@ impl Host for RunHost<'_> {
             self.send_text(streamed.take_ready(&store.redactor()));
         }
     }
-}
-
-impl Tx<'_> {
-    pub(super) fn may_call_model(&mut self, run: &RunRecord) -> Result<Result<(), Halt>> {
-        let pace = self.pace(&run.id)?;
-        if pace.interrupt.is_some() || self.is_halted()? {
-            return Ok(Err(Halt::Interrupted));
-        }
-        let tripped = pace.vitals.before_call(&self.caps()?, pace.model_calls);
-        tripped.map_or(Ok(Ok(())), |breaker| Ok(Err(self.trip(run, breaker)?.into())))
-    }
-
-    pub fn count_pace(&self, run: &Run, usage: &Usage) -> Result<()> {
-        let mut vitals = self.pace(&run.id)?.vitals;
-        vitals.on_call(usage, self.now());
-        self.save_vitals(&run.id, &vitals)
-    }
-
-    /// One denial denies them all, and an approval is used up only when they all run.
-    fn gate_together(&mut self, run: &RunRecord, gated: Vec<GateCall>) -> Result<Passage> {
-        let calls: Vec<_> = gated.iter().map(|gated| gated.call.clone()).collect();
-        let (mut approvals, mut together) = (Vec::new(), Passage::Allow(None));
-        for gated in gated {
-            together = match (self.gate(run, gated)?, together) {
-                (Passage::Interrupted, _) => return Ok(Passage::Interrupted),
-                (Passage::Allow(approval), so_far) => {
-                    approvals.extend(approval);
-                    so_far
-                }
-                (_, denied @ Passage::Deny(_)) | (denied @ Passage::Deny(_), _) => denied,
-                (held @ Passage::Hold(_), _) => held,
-            };
-        }
-        if run.runtime != NATIVE {
-            self.save_program_calls(run, &calls, &together)?;
-        }
-        if let Passage::Allow(_) = together {
-            for approval in approvals {
-                self.save_approval(&ApprovalRecord { call_digest: None, ..approval })?;
-            }
-            for ToolCall { id: call_id, .. } in calls {
-                self.save_entry(&run.conversation_id, &Entry::ToolStarted { call_id })?;
-            }
-        }
-        Ok(together)
-    }
-
-    pub fn log_result(
-        &mut self,
-        span: impl About,
-        call: &ToolCall,
-        output: &ToolOutput,
-        duration_ms: Option<u64>,
-    ) {
-        let data = json!({
-            "toolCallId": call.id,
-            "name": call.name,
-            "isError": output.is_error,
-            "output": output.text,
-            "durationMs": duration_ms,
-        });
-        self.log(EventKind::ToolResult, span, data);
-    }
-
-    /// The result is saved even if it trips a breaker.
-    fn save_result(
-        &mut self,
-        run: &RunRecord,
-        call: ToolCall,
-        output: ToolOutput,
-        duration_ms: Option<u64>,
-    ) -> Result<Result<ToolOutput, Halt>> {
-        let output = ToolOutput { text: self.redactor().hide_known(&output.text).into_owned(), ..output };
-        self.log_result(Step(run, &tool_span(run, &call.id)), &call, &output, duration_ms);
-        let ToolCall { id: call_id, name, arguments } = call;
-        self.save_entry(
-            &run.conversation_id,
-            &Entry::ToolResult { call_id: call_id.clone(), output: output.clone() },
-        )?;
-
-        if output.is_error && output.text.contains(SANDBOX_DENIAL) {
-            let message = "A command failed on what looks like a refusal by the sandbox.";
-            let data = json!({"cap": "sandbox", "toolCallId": call_id, "message": message});
-            self.db.log(EventKind::CapHit, Actor::System, run.subject(), data);
-        }
-        let mut vitals = self.pace(&run.id)?.vitals;
-        let tripped = vitals.on_result(&self.caps()?, (&name, &arguments), &output.text, output.is_error);
-        self.save_vitals(&run.id, &vitals)?;
-        tripped.map_or(Ok(Ok(output)), |breaker| Ok(Err(self.trip(run, breaker)?.into())))
-    }
-}
-
-/// The same for a call and its result, even with a restart between them.
-pub(super) fn tool_span(run: &RunRecord, call_id: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    (&run.id, call_id).hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
 }

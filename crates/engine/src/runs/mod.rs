@@ -8,6 +8,7 @@ mod life;
 mod mail;
 mod program_host;
 mod queue;
+mod steps;
 mod waits;
 mod worker;
 

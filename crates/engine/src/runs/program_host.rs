@@ -12,7 +12,7 @@ use tugline_runtimes::{
 use tugline_store::{ApprovalRecord, RunRecord};
 use tugline_workspace::real_path;
 
-use super::host::{RunHost, tool_span};
+use super::{host::RunHost, steps::tool_span};
 use crate::{
     engine::NATIVE,
     governance::{GateCall, Passage, call_digest, refusal},

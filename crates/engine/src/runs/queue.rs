@@ -68,7 +68,7 @@ impl Engine {
     }
 
     /// Whether no run, merge or check is running or queued. A parked run needs no server until a person acts, unless it
-    /// waits for a budget's next period or a usage limit's end.
+    /// waits for a budget's next period, or the end of a usage limit or an outage.
     pub async fn is_idle(&self) -> Result<bool> {
         self.read(|db, engine| {
             if engine.in_force(db)?.governance.halted_at.is_none()

@@ -3,7 +3,7 @@
 use tugline_core::{ApprovalStatus, Result, Wait};
 use tugline_store::{Page, Reader, RunRecord};
 
-use crate::{Engine, critic::critics_of, lookup::Lookup, meter::hard_caps, runtimes::usage_limit_of};
+use crate::{Engine, critic::critics_of, lookup::Lookup, meter::hard_caps, runtimes::hold_on};
 
 impl Engine {
     pub(crate) fn is_still_to_come(&self, db: &Reader, run: &RunRecord, wait: Wait) -> Result<bool> {
@@ -14,7 +14,7 @@ impl Engine {
             (Wait::Answer, _) => run.question.is_some(),
             (Wait::Budget, _) => hard_caps(db, run)?.iter().any(|cap| cap.paused),
             (Wait::Approval, _) => !db.approvals(pending, Some(&run.id), &Page::first(1))?.is_empty(),
-            (Wait::Quota, _) => usage_limit_of(db, &run.model)?.is_some(),
+            (Wait::Quota, _) => hold_on(db, run, &run.model)?.is_some(),
             (Wait::Halt, _) => self.in_force(db)?.governance.halted_at.is_some(),
             (Wait::Node, _) => db.is_stranded(&run.id)?,
             (Wait::Dependencies, Some(task_id)) => db.find_task(task_id)?.has_open_dependency,

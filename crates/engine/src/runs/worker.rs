@@ -259,6 +259,7 @@ impl Worker {
             let written = self.write_on_row(Actor::System, move |tx, run| match halt {
                 Halt::Interrupted => tx.release(run, wait),
                 Halt::Limited { error, resets_at } => tx.reach_usage_limit(run, error, resets_at),
+                Halt::Outage(failure) => tx.wait_out_outage(run, failure),
                 Halt::Failed(error) => tx.fail(run, error),
             });
             match written.await {

@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, fs, io::ErrorKind, os::unix::fs::DirBuilderExt,
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tugline_core::{Actor, Code, Error, EventKind, Result, Subject};
+use tugline_core::{Actor, Code, Error, EventKind, OnPath, Result, Subject};
 use tugline_providers::{BUILT_IN, Format, Provider};
 use tugline_runtimes::openclaw::OPENCLAW;
 use tugline_store::{Reader, StoredAccount};
 use tugline_workspace::real_path;
 use utoipa::ToSchema;
 
-use crate::{Engine, models::check_plain_name, nodes::account_holding, signals::Signal, tx::Tx};
+use crate::{Engine, nodes::account_holding, providers::check_plain_name, signals::Signal, tx::Tx};
 
 /// A subscription is sized for one person, and more at once only reaches its limit sooner.
 const USUAL_MAX_RUNS: u32 = 2;
@@ -85,11 +85,7 @@ impl Engine {
                 ));
             }
             let folder = tx.empty_account_folder(&name)?;
-            fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)
-                .map_err(|cause| Error::io(format!("make {}", folder.display()), &cause))?;
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).on("make", &folder)?;
             tx.hold(&account_holding(&name), true)?;
             let max_runs = earlier.map_or(USUAL_MAX_RUNS, |account| account.max_runs);
             tx.save_account(&StoredAccount {

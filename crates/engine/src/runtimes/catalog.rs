@@ -13,7 +13,7 @@ use tugline_runtimes::{Profile, openclaw::OPENCLAW};
 use tugline_store::Reader;
 use utoipa::ToSchema;
 
-use crate::{Engine, engine::NATIVE, lookup::everything, models::check_plain_name};
+use crate::{Engine, engine::NATIVE, lookup::everything, providers::check_plain_name};
 
 const MOST_WORDS: usize = 200;
 

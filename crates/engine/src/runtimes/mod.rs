@@ -3,6 +3,7 @@
 mod accounts;
 mod catalog;
 mod choice;
+mod outage;
 mod quota;
 mod status;
 
@@ -12,6 +13,6 @@ pub(crate) use catalog::Known;
 pub use catalog::RuntimeChange;
 pub(crate) use choice::{Choice, Wish};
 pub use choice::{Guarantee, Metering};
-pub(crate) use quota::usage_limit_of;
+pub(crate) use quota::hold_on;
 pub use status::RuntimeInfo;
 pub(crate) use status::Versions;

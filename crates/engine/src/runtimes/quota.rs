@@ -2,22 +2,34 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use tugline_core::{Code, Error, EventKind, Fallback, Result, Wait, provider_of};
+use tugline_core::{Code, Error, EventKind, Fallback, Result, Run, Wait, provider_of, time::HOUR_MS};
 use tugline_store::{Handoff, Reader, RunRecord, UsageLimit};
 
-use super::{Choice, Wish, account_named};
+use super::{Choice, Wish, account_named, outage::pause_subject};
 use crate::{lookup::Lookup, signals::Signal, tx::Tx};
 
 /// How long to hold off where no reset time is given. A try that comes too early is refused at no cost.
-const UNKNOWN_RESET_MS: i64 = 3_600_000;
+const UNKNOWN_RESET_MS: i64 = HOUR_MS;
 /// A reset time that has passed by our clock must not make a tight loop.
 const LEAST_WAIT_MS: i64 = 5_000;
 
 /// `name` is that of a model, or of a whole provider or account.
-pub(crate) fn usage_limit_of(db: &Reader, name: &str) -> Result<Option<UsageLimit>> {
-    let limits =
-        db.usage_limits()?.into_iter().filter(|limit| [name, provider_of(name)].contains(&&*limit.subject));
+pub(super) fn usage_limit_of(db: &Reader, name: &str) -> Result<Option<UsageLimit>> {
+    longest_of(db, &[name, provider_of(name)])
+}
+
+/// What keeps a run off a model: a usage limit, or its own pause in an outage.
+pub(crate) fn hold_on(db: &Reader, run: &Run, model: &str) -> Result<Option<UsageLimit>> {
+    longest_of(db, &[model, provider_of(model), &pause_subject(run, model)])
+}
+
+fn longest_of(db: &Reader, subjects: &[&str]) -> Result<Option<UsageLimit>> {
+    let limits = db.usage_limits()?.into_iter().filter(|limit| subjects.contains(&&*limit.subject));
     Ok(limits.max_by_key(|limit| limit.resets_at))
+}
+
+pub(super) fn in_utc(time: i64) -> String {
+    Timestamp::from_millisecond(time).unwrap_or(Timestamp::MAX).strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
 impl Tx<'_> {
@@ -30,10 +42,8 @@ impl Tx<'_> {
         // Providers limit the rate of each model apart.
         let subject = if error.code == Code::RateLimited { &run.model } else { run.provider() }.to_owned();
         let until = resets_at.unwrap_or(self.now() + UNKNOWN_RESET_MS).max(self.now() + LEAST_WAIT_MS);
-        let time =
-            Timestamp::from_millisecond(until).unwrap_or(Timestamp::MAX).strftime("%Y-%m-%d %H:%M UTC");
         let when = if resets_at.is_some() { "resets" } else { "is tried again" };
-        let note = format!("{} {subject} {when} at {time}.", error.message);
+        let note = format!("{} {subject} {when} at {}.", error.message, in_utc(until));
         self.log_error(&run, &error, true);
         let data = json!({"cap": "quota", "provider": run.provider(), "resetsAt": until, "message": note});
         self.log(EventKind::CapHit, &run.run, data);
@@ -45,7 +55,7 @@ impl Tx<'_> {
     /// Puts a run that is about to start on the first of its choices that is not limited, which may be back on
     /// the one that it began with, or else parks it. Says whether it can start.
     pub fn steer_clear_of_limits(&mut self, run: &mut RunRecord) -> Result<bool> {
-        let limit = usage_limit_of(self, &run.model)?;
+        let limit = hold_on(self, run, &run.model)?;
         if limit.is_none() && run.first_choice.is_none() {
             return Ok(true);
         }
@@ -54,7 +64,7 @@ impl Tx<'_> {
             .filter(|open| (&open.runtime, &open.model) != (&run.runtime, &run.model));
         let (Choice { runtime, model }, reason) = match (open, limit) {
             (Some(open), Some(limit)) => (open, limit.note),
-            (Some(open), None) => (open, "An earlier choice is free of its usage limit again.".into()),
+            (Some(open), None) => (open, "An earlier choice is open again.".into()),
             (None, Some(limit)) => return self.park(run, Wait::Quota, Some(limit.note)).map(|()| false),
             (None, None) => return Ok(true),
         };
@@ -63,7 +73,7 @@ impl Tx<'_> {
             run.handoff = Some(Handoff {
                 run_id: run.id.clone(),
                 from: from.clone(),
-                reason: "A usage limit moved it.".into(),
+                reason: "A usage limit or an outage moved it.".into(),
             });
         }
         let left = Fallback {
@@ -82,12 +92,17 @@ impl Tx<'_> {
         for Fallback { runtime, model } in run.first_choice.iter().chain(&agent.fallbacks) {
             if let Ok(choice) =
                 self.engine.choose(self, Wish { runtime, model: model.as_deref(), ..Wish::of(&agent) })
-                && usage_limit_of(self, &choice.model)?.is_none()
+                && hold_on(self, run, &choice.model)?.is_none()
             {
                 return Ok(Some(choice));
             }
         }
         Ok(None)
+    }
+
+    pub fn try_now(&mut self, run: &Run) -> Result<()> {
+        self.delete_usage_limit(&pause_subject(run, &run.model))?;
+        self.lift_usage_limit(&run.model)
     }
 
     pub fn lift_usage_limit(&mut self, name: &str) -> Result<()> {

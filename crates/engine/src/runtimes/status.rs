@@ -16,7 +16,7 @@ use tugline_store::{Reader, StoredAccount};
 use tugline_workspace::{Exit, Finished, Limits, Needs, installation_of};
 use utoipa::ToSchema;
 
-use super::{Account, Wish, account_named, catalog::Known, usage_limit_of};
+use super::{Account, Wish, account_named, catalog::Known, quota::usage_limit_of};
 use crate::{Engine, engine::NATIVE, nodes::account_holding};
 
 const PROBE: Limits = Limits { timeout: Duration::from_secs(30), keep_bytes: 2000 };

@@ -11,7 +11,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::json;
 use tugline_core::{
-    CapabilityKind, Code, Error, Result, Run, Skill,
+    CapabilityKind, Code, Error, OnPath, Result, Run, Skill,
     text::{clip_middle, headline},
 };
 use tugline_providers::{ToolCall, ToolSpec};
@@ -118,8 +118,7 @@ impl Worker {
         let making = self.engine.read(move |db, engine| {
             let make = |skill: &Skill| {
                 let folder = engine.skill_folder(skill);
-                fs::create_dir_all(&folder)
-                    .map_err(|cause| Error::io(format!("make {}", folder.display()), &cause))?;
+                fs::create_dir_all(&folder).on("make", &folder)?;
                 Ok(folder)
             };
             granted_skills(db, &run)?.iter().map(make).collect()

@@ -3,6 +3,7 @@
 mod apply;
 mod export;
 mod format;
+mod parts;
 mod secrets;
 
 pub use apply::{TeamDifference, TeamText};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 use utoipa::ToSchema;
 
 use crate::Engine;
@@ -42,9 +42,7 @@ impl Engine {
         };
         self.check_roots(&path)?;
         let engine = self.clone();
-        let listed = move || {
-            list(&engine, &path).map_err(|cause| Error::io(format!("list {}", path.display()), &cause))
-        };
+        let listed = move || list(&engine, &path).on("list", &path);
         tokio::task::spawn_blocking(listed).await.map_err(Error::internal)?
     }
 }

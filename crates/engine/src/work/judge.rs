@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tugline_core::{Error, Result, Verdict, Verification};
+use tugline_core::{OnPath, Result, Verdict, Verification};
 use tugline_runtimes::Halt;
 use tugline_store::TaskRecord;
 use tugline_workspace::{FileChange, Saved};
@@ -132,7 +132,6 @@ pub(super) fn conflict_summary(files: &[String]) -> String {
 }
 
 pub(super) fn has_files(folder: &Path) -> Result<bool> {
-    let mut entries =
-        folder.read_dir().map_err(|cause| Error::io(format!("list {}", folder.display()), &cause))?;
+    let mut entries = folder.read_dir().on("list", folder)?;
     Ok(entries.next().is_some())
 }

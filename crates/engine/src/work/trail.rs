@@ -4,19 +4,25 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::Mutex, time::sleep};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 use tugline_core::{Actor, Code, Error, Result, Task, TaskId, new_id};
 use tugline_store::RunRecord;
 use tugline_workspace::{Merge, Mirror, Remote, Saved, Worktree};
 
-use crate::{Engine, keeper::backoff, runs::Worker, tx::Tx};
+use crate::{Engine, backoff::backoff, runs::Worker, tx::Tx};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A run tries for about two minutes, and a person's request for a moment.
-const TRIES_FOR_RUN: u32 = 10;
-const TRIES_FOR_REQUEST: u32 = 2;
+/// How long a failing remote is tried for.
+const PATIENCE_OF_RUN: Duration = Duration::from_mins(2);
+const PATIENCE_OF_REQUEST: Duration = Duration::from_secs(3);
+/// The agent waits for its tool's result meanwhile.
+const DRAFT_DEADLINE: Duration = Duration::from_secs(10);
+const REST_AFTER_SLOW_DRAFT: Duration = Duration::from_mins(1);
 
 pub(crate) struct Trail {
     engine: Engine,
@@ -26,8 +32,9 @@ pub(crate) struct Trail {
     task_id: TaskId,
     /// The run under whose lease it writes, and what stops that. A person's request has none.
     lease: Option<(Arc<RunRecord>, CancellationToken)>,
-    /// Keeps a draft from being recorded after a later one, or after the save that replaces it.
-    turn: Mutex<()>,
+    /// Keeps a draft from being recorded after a later one, or after the save that replaces it. It holds
+    /// when the last draft ran out of time.
+    turn: Mutex<Option<Instant>>,
 }
 
 impl Engine {
@@ -91,7 +98,7 @@ impl Engine {
         let remote = if self.is_shared() { mirror.remote(&self.config.node.git_remote).await? } else { None };
         let Some(remote) = remote else { return Ok(None) };
         let (reference, never) = (commit_reference(commit), CancellationToken::new());
-        persist(TRIES_FOR_REQUEST, &never, || remote.push(commit, &reference, false)).await?;
+        persist(PATIENCE_OF_REQUEST, &never, || remote.push(commit, &reference, false)).await?;
         Ok(Some(commit.to_owned()))
     }
 }
@@ -176,14 +183,22 @@ impl Trail {
         }
     }
 
-    /// Shares the files as they are between two saves. It tries once, since the next step's draft makes up for it.
+    /// Shares the files as they are between two saves. It tries once and briefly, since a later draft makes up for it.
     pub async fn push_draft(&self, worktree: &Worktree, title: &str) -> Result<()> {
-        let (_turn, key) = (self.turn.lock().await, self.draft_key());
+        let (mut timed_out_at, key) = (self.turn.lock().await, self.draft_key());
+        if timed_out_at.is_some_and(|time| time.elapsed() < REST_AFTER_SLOW_DRAFT) {
+            return Ok(());
+        }
         let Some(draft) = worktree.draft(title, self.tip(&key).await?.as_deref()).await? else {
             return Ok(());
         };
         self.check_lease().await?;
-        self.remote.push(&draft, &self.reference("draft", &draft), true).await?;
+        let reference = self.reference("draft", &draft);
+        let Ok(pushed) = timeout(DRAFT_DEADLINE, self.remote.push(&draft, &reference, true)).await else {
+            *timed_out_at = Some(Instant::now());
+            return Err(self.remote.too_slow());
+        };
+        pushed?;
         self.write(move |tx| tx.save_shared_tip(&key, &draft)).await
     }
 
@@ -291,8 +306,8 @@ impl Trail {
 
     async fn persist<F: Future<Output = Result<()>>>(&self, step: impl Fn() -> F) -> Result<()> {
         match &self.lease {
-            Some((_, stop)) => persist(TRIES_FOR_RUN, stop, step).await,
-            None => persist(TRIES_FOR_REQUEST, &CancellationToken::new(), step).await,
+            Some((_, stop)) => persist(PATIENCE_OF_RUN, stop, step).await,
+            None => persist(PATIENCE_OF_REQUEST, &CancellationToken::new(), step).await,
         }
     }
 }
@@ -303,18 +318,19 @@ fn commit_reference(commit: &str) -> String {
 
 /// Tries again while the remote fails.
 async fn persist<F: Future<Output = Result<()>>>(
-    tries: u32,
+    patience: Duration,
     stop: &CancellationToken,
     step: impl Fn() -> F,
 ) -> Result<()> {
-    for failures in 1..tries {
+    let (begun, mut failures) = (Instant::now(), 0);
+    loop {
+        failures += 1;
+        let pause = backoff(FIRST_PAUSE, LONGEST_PAUSE, failures);
         match step().await {
-            Err(error) if error.code == Code::GitRemote => {
-                let pause = sleep(backoff(FIRST_PAUSE, LONGEST_PAUSE, failures));
-                stop.run_until_cancelled(pause).await.ok_or(error)?;
+            Err(error) if error.code == Code::GitRemote && begun.elapsed() + pause < patience => {
+                stop.run_until_cancelled(sleep(pause)).await.ok_or(error)?;
             }
             outcome => return outcome,
         }
     }
-    step().await
 }

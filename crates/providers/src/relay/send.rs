@@ -18,8 +18,9 @@ use tugline_core::{Code, Error, Usage};
 use super::Relayed;
 use crate::{
     Allowance, Bill, Client, Failure,
-    client::{LONGEST_ERROR_BODY, Owed, Unanswered, explain, interrupted, read_up_to, silent},
+    client::{LONGEST_ERROR_BODY, Owed, Unanswered, explain, interrupted, silent},
     conversation::Part,
+    http::read_up_to,
     refusal::Refusal,
     settle::{self, GUESSED_BYTES_IN_TOKEN},
     stream::StreamReader,

@@ -44,7 +44,7 @@ impl Metered<'_> {
                 }
                 Err(failure) => failure,
             };
-            let delay = retries.delay(failure.retry);
+            let delay = retries.delay(&failure);
             // Left in the conversation, the images would fail every later turn as well.
             let last_resort = (delay.is_none() && failure.suspects_images).then_some(Entry::ImagesRefused);
             host.settle(ticket, bill, last_resort.clone()).await?;
@@ -55,7 +55,11 @@ impl Metered<'_> {
                 (None, Some(entry)) => return host.report(failure.error).await.map(|()| Ok((entry, None))),
                 (None, None) => return Err(failure.into()),
             };
-            host.report(failure.error).await?;
+            match failure.suspects_images {
+                // All its attempts are needed to get to the last resort.
+                true => host.report(failure.error).await?,
+                false => host.report_retry(failure).await?,
+            }
             host.stopped().run_until_cancelled(tokio::time::sleep(delay)).await;
         }
     }

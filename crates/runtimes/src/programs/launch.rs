@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_providers::ToolSpec;
 use tugline_workspace::{Child, installation_of};
 
@@ -69,7 +69,7 @@ impl Program {
         let is_home = variables.contains_key("HOME");
         write_files(state, &profile.cleared, &files)
             .and_then(|()| if is_home { self.launcher.furnish_home(state) } else { Ok(()) })
-            .map_err(|cause| Error::io(format!("write in {}", state.display()), &cause))?;
+            .on("write in", state)?;
 
         let opening = Opening {
             profile,

@@ -69,7 +69,7 @@ impl<H: ProgramHost> Runtime<H> for Program {
                 if follows_progress {
                     retries = Retries::default();
                 }
-                let Some(delay) = retries.delay(failure.retry) else { return Err(failure.into()) };
+                let Some(delay) = retries.delay(&failure) else { return Err(failure.into()) };
                 host.stopped()
                     .run_until_cancelled(tokio::time::sleep(delay))
                     .await

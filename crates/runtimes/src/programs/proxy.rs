@@ -73,6 +73,8 @@ impl Proxy<'_> {
             Halt::Limited { error, .. } if !is_own_model && error.code == Code::RateLimited => {
                 host.report(error).await
             }
+            Halt::Outage(failure) if is_own_model => host.report_retry(failure).await,
+            Halt::Outage(failure) => host.report(failure.error).await,
             // Some programs would try these again for minutes.
             Halt::Failed(error) if !is_own_model || error.code != Code::ProviderAuthentication => {
                 host.report(error).await

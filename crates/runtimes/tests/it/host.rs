@@ -131,6 +131,10 @@ impl Host for MemoryHost {
         Ok(())
     }
 
+    async fn report_retry(&self, failure: tugline_providers::Failure) -> Result<(), Halt> {
+        self.report(failure.error).await
+    }
+
     async fn gate(&self, calls: &[ToolCall]) -> Result<Decision, Halt> {
         let [call] = calls else { panic!("the native agent gates one call at a time") };
         let mut state = self.step(&format!("gate {}", call.name))?;

@@ -32,7 +32,7 @@ async fn each_attempt_is_metered_and_retry_after_is_honoured() {
 }
 
 #[tokio::test]
-async fn past_the_limits_the_run_fails_with_the_providers_error() {
+async fn past_the_limits_the_runtime_halts_with_the_providers_error() {
     let cases = [
         (Refusal::RateLimit(0), Code::RateLimited, 7),
         (Refusal::RateLimit(3600), Code::RateLimited, 1),

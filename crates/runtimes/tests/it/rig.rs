@@ -86,6 +86,7 @@ impl Rig {
     pub async fn failure(&self, host: &MemoryHost) -> Error {
         match self.run(host).await {
             Err(Halt::Failed(error) | Halt::Limited { error, .. }) => error,
+            Err(Halt::Outage(failure)) => failure.error,
             other => panic!("the run did not fail: {other:?}"),
         }
     }

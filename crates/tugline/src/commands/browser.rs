@@ -9,7 +9,8 @@ use tugline_core::Result;
 use crate::{
     cli::ServeArguments,
     client::{Client, Need, route},
-    home::{Home, Occupant},
+    home::Home,
+    lock::Occupant,
     output::{Output, note},
     remote::Remote,
     serve::serve,

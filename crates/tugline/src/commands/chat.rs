@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use serde_json::{Value, json};
-use tugline_core::{Attachment, Author, ChatMessage, Error, EventKind, Result, Run, RunStatus, limits};
+use tugline_core::{Attachment, Author, ChatMessage, EventKind, OnPath, Result, Run, RunStatus, limits};
 
 use super::{Context, work::catch_ctrl_c};
 use crate::{
@@ -71,9 +71,7 @@ impl Context {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         // One byte past the limit is enough for the server to refuse it, and a pipe may never end.
         let (mut contents, most) = (Vec::new(), limits::ATTACHMENT_BYTES as u64 + 1);
-        File::open(path)
-            .and_then(|file| file.take(most).read_to_end(&mut contents))
-            .map_err(|cause| Error::io(format!("read {}", path.display()), &cause))?;
+        File::open(path).and_then(|file| file.take(most).read_to_end(&mut contents)).on("read", path)?;
         self.client
             .post_bytes(route(&["attachments"]).with("name", Some(name)), contents)
             .await?

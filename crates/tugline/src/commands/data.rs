@@ -10,7 +10,7 @@ use std::{
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tokio::signal::unix::SignalKind;
-use tugline_core::{Code, Error, Redactor, Result, id_tail, text::headline};
+use tugline_core::{Code, Error, OnPath, Redactor, Result, id_tail, text::headline};
 use tugline_engine::{
     data::{BackedUp, KeyChoice, KeyOutcome, KeyPlace, ResetPlan, RestoredBackup},
     write_private_file,
@@ -18,7 +18,8 @@ use tugline_engine::{
 
 use super::{hooks::agree, retention::size};
 use crate::{
-    home::{Home, Lock, Occupant},
+    home::Home,
+    lock::{Lock, Occupant},
     output::{Output, facts, local_time, note},
     remote::Remote,
     serve::cancelled_by,
@@ -217,7 +218,7 @@ fn read_config(home: &Home) -> Result<Option<String>> {
     let file = home.path.join(CONFIG);
     match fs::read_to_string(&file) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        text => text.map(Some).map_err(|cause| Error::io(format!("read {}", file.display()), &cause)),
+        text => text.map(Some).on("read", &file),
     }
 }
 

@@ -10,7 +10,8 @@ use tugline_engine::{CheckStatus, SystemCheck, SystemHealth, SystemPart, Unopene
 
 use crate::{
     client::{Client, Need, route},
-    home::{Home, Occupant},
+    home::Home,
+    lock::Occupant,
     output::Output,
     remote::Remote,
     serve::cancelled_by,

@@ -43,7 +43,7 @@ use std::{
     process::ExitCode,
 };
 
-use tugline_core::{ApprovalDecision, Error, Result};
+use tugline_core::{ApprovalDecision, Error, OnPath, Result};
 
 use crate::{
     cli::{Command, ServeArguments},
@@ -273,8 +273,7 @@ fn read_toml(path: &Path) -> Result<String> {
 
 /// The server has another working folder than this command.
 pub fn absolute(path: &Path) -> Result<String> {
-    let whole =
-        path::absolute(path).map_err(|cause| Error::io(format!("find {}", path.display()), &cause))?;
+    let whole = path::absolute(path).on("find", path)?;
     whole.into_os_string().into_string().map_err(|_| {
         Error::invalid(format!("The path {} is not valid UTF-8.", path.display()), "Rename the folder.")
     })

@@ -5,11 +5,12 @@ use std::{env, fs, io::ErrorKind, process::ExitCode, time::Duration};
 use clap::Subcommand;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_engine::write_private_file;
 
 use crate::{
-    home::{Home, running_server},
+    home::Home,
+    lock::running_server,
     output::{Output, facts, note},
     service::{Manager, Service, manager},
     settings,
@@ -71,8 +72,7 @@ impl Installation {
         let (manager, file) = (&self.manager, self.manager.file());
         let definition = manager.definition(&self.service)?;
         let other_server = running_server(&self.home.path).filter(|_| !manager.is_running());
-        fs::create_dir_all(file.parent().unwrap_or(file))
-            .map_err(|cause| Error::io(format!("make the folder of {}", file.display()), &cause))?;
+        fs::create_dir_all(file.parent().unwrap_or(file)).on("make the folder of", file)?;
         // Private, since a proxy's or a registry's address can hold a password.
         write_private_file(file, &definition)?;
         if let Err(error) = manager.start() {

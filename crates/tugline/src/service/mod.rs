@@ -10,7 +10,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 use tugline_workspace::inherited_variables;
 
 use crate::{
@@ -111,5 +111,5 @@ fn run(program: &str, arguments: &[&str]) -> Result<String> {
 }
 
 fn remove_file(file: &Path) -> Result<()> {
-    std::fs::remove_file(file).map_err(|cause| Error::io(format!("remove {}", file.display()), &cause))
+    std::fs::remove_file(file).on("remove", file)
 }

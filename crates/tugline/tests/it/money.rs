@@ -70,6 +70,10 @@ async fn a_parked_mission_goes_on_when_its_cap_is_raised(backend: Backend) {
         "the output limit is lowered to what is left: {limits:?}"
     );
 
+    for command in ["retry", "resume"] {
+        let ran = install.cli(&[command, &text(&task["id"])]).await;
+        assert!(ran.code == 1 && ran.stderr.contains("`tugline budget set mission"), "{ran:?}");
+    }
     install.cli(&["budget", "set", "mission", &text(&task["id"]), "2"]).await.ok();
     install.cli(&["follow", &text(&task["id"])]).await.ok();
     assert_eq!(install.model.requests().iter().map(Seen::turn).collect::<Vec<_>>(), [0, 1, 2, 3]);

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use tugline_core::{Code, Error, Result, text::headline};
+use tugline_core::{Code, Error, OnPath, Result, text::headline};
 
-use super::{command::Git, files::Context};
+use super::command::Git;
 use crate::Launcher;
 
 const OLDEST: [u32; 2] = [2, 39];
@@ -22,7 +22,7 @@ impl Launcher {
             return Err(unfit(format!("The git on PATH is too old. It says {:?}.", headline(&said, 80))));
         }
         let file = folder.join("check");
-        tokio::fs::write(&file, CONTENT).await.context("write", &file)?;
+        tokio::fs::write(&file, CONTENT).await.on("write", &file)?;
         for words in ["init --quiet --template=", "add check", "commit --quiet --message=Check"] {
             git.call(words).run().await?;
         }

@@ -3,12 +3,9 @@
 use std::{path::Path, time::Duration};
 
 use tokio::time::{sleep, timeout};
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 
-use super::{
-    command::{CREDENTIALS, Git, records},
-    files::Context,
-};
+use super::command::{CREDENTIALS, Git, records};
 use crate::Launcher;
 
 const TIMEOUT: Duration = Duration::from_mins(2);
@@ -30,7 +27,7 @@ pub async fn download(
     most_bytes: usize,
 ) -> Result<String> {
     for folder in [git_folder, files] {
-        tokio::fs::create_dir_all(folder).await.context("make", folder)?;
+        tokio::fs::create_dir_all(folder).await.on("make", folder)?;
     }
     let own = Git::isolated(launcher, git_folder);
     own.call("init --quiet --bare --template=").run().await?;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use sha2::{Digest, Sha256};
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 
 /// Excludes other tasks and other processes. The kernel releases it when its holder dies, so whoever has
 /// it knows that any of git's lock files that it covers is stale.
@@ -26,7 +26,7 @@ impl Lock {
             let file = File::open(&owned)?;
             file.lock().map(|()| Self { _held: Arc::new(file) })
         });
-        locking.await.map_err(Error::internal)?.context("lock", folder)
+        locking.await.map_err(Error::internal)?.on("lock", folder)
     }
 
     /// Does file work off the async threads. The lock lasts until it ends, even if the caller is dropped.
@@ -43,16 +43,6 @@ impl Lock {
     }
 }
 
-pub(super) trait Context<T> {
-    fn context(self, verb: &str, path: &Path) -> Result<T>;
-}
-
-impl<T> Context<T> for io::Result<T> {
-    fn context(self, verb: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::io(format_args!("{verb} {}", path.display()), &cause))
-    }
-}
-
 /// Treats a missing file as an answer rather than a failure.
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
@@ -64,18 +54,18 @@ pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    if_present(fs::read(path)).context("read", path)
+    if_present(fs::read(path)).on("read", path)
 }
 
 /// Removes a file, a link or a whole folder, if it is there.
 pub(super) fn remove(path: &Path) -> Result<()> {
     let removed = if is_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    if_present(removed).map(drop).context("remove", path)
+    if_present(removed).map(drop).on("remove", path)
 }
 
 /// The folders in `folder`, which may be missing.
 pub(super) fn folder_names(folder: &Path) -> Result<Vec<String>> {
-    let entries = if_present(folder.read_dir()).context("list", folder)?.into_iter().flatten().flatten();
+    let entries = if_present(folder.read_dir()).on("list", folder)?.into_iter().flatten().flatten();
     let folders = entries.filter(|entry| is_folder(&entry.path()));
     Ok(folders.filter_map(|entry| entry.file_name().into_string().ok()).collect())
 }
@@ -89,17 +79,17 @@ pub(super) fn is_folder(path: &Path) -> bool {
 pub(super) fn write(path: &Path, contents: &[u8]) -> Result<()> {
     let draft = path.with_added_extension("draft");
     let written = File::create(&draft).and_then(|mut file| file.write_all(contents).and(file.sync_all()));
-    written.context("write", path)?;
+    written.on("write", path)?;
     rename(&draft, path)
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).context("write", to)?;
+    fs::rename(from, to).on("write", to)?;
     to.parent().map_or(Ok(()), sync)
 }
 
 pub(super) fn sync(path: &Path) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).context("write", path)
+    File::open(path).and_then(|file| file.sync_all()).on("write", path)
 }
 
 /// A name for `key` that suits both a folder and a ref, on file systems that ignore case too.

@@ -15,11 +15,11 @@ use std::{
     time::Duration,
 };
 
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 
 use super::{
     Mirror, Worktree,
-    files::{self, Context, distinct_name, name_for},
+    files::{self, distinct_name, name_for},
 };
 use crate::{Launcher, Limits, Needs, Sandbox, process::strays, real_path, sandbox::OwnFolders};
 
@@ -47,7 +47,7 @@ impl Workspaces {
 
     pub async fn scratch(&self, key: &str) -> Result<PathBuf> {
         let folder = self.scratch_path(key);
-        tokio::fs::create_dir_all(&folder).await.context("make", &folder)?;
+        tokio::fs::create_dir_all(&folder).await.on("make", &folder)?;
         Ok(folder)
     }
 
@@ -78,7 +78,7 @@ impl Workspaces {
         needs.shown.extend(mirror.map(|mirror| mirror.git.folder().join("objects")));
         let repository = mirror.map(|mirror| mirror.source.clone());
         let planning = tokio::task::spawn_blocking(move || needs.plan(&launcher, own, repository));
-        planning.await.map_err(Error::internal)?.context("make", &folder)
+        planning.await.map_err(Error::internal)?.on("make", &folder)
     }
 
     /// Where an agent program that works in `folder` keeps its settings and sessions. It goes with the worktree.

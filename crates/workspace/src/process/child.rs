@@ -13,7 +13,7 @@ use tokio_util::{
     codec::{AnyDelimiterCodec, Decoder},
     sync::CancellationToken,
 };
-use tugline_core::{Code, Error, Result, json, limits};
+use tugline_core::{Code, Error, OnPath, Result, json, limits};
 
 use super::{
     Capture, Finished, Launcher, Limits,
@@ -71,7 +71,7 @@ impl Launcher {
             let (input, room) = (Some(input), Arc::new(Semaphore::new(limits::UNREAD_INPUT_BYTES)));
             Ok(Child { supervisor, input, room, output, codec, buffer: BytesMut::new(), errors, over })
         };
-        start().map_err(|cause| Error::io(format!("start {}", program.display()), &cause))
+        start().on("start", program)
     }
 
     /// Runs a program to its end, with no input.

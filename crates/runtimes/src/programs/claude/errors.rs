@@ -27,6 +27,7 @@ pub fn of_kind(kind: &str, detail: &str) -> Error {
         "max_output_tokens" => {
             (Code::OutputLimit, "ran into its output limit", "Split the task into smaller ones.")
         }
+        "invalid_request" => (Code::ProgramFailed, "had its request refused", "Choose another model."),
         "" => {
             (Code::ProgramFailed, "failed", "`tugline runtimes` shows whether its version is the tested one.")
         }

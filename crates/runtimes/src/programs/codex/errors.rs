@@ -6,6 +6,16 @@ use tugline_core::{Code, Error};
 use super::hooks;
 use crate::programs::protocol::{Outbox, Signal, text};
 
+/// The kinds that an outage causes.
+const PASSING: [&str; 6] = [
+    "serverOverloaded",
+    "internalServerError",
+    "httpConnectionFailed",
+    "responseStreamConnectionFailed",
+    "responseStreamDisconnected",
+    "responseTooManyFailedAttempts",
+];
+
 pub(super) fn not_started(message: &str) -> Error {
     Error::new(
         Code::ProgramFailed,
@@ -53,7 +63,10 @@ pub(super) fn read(error: &Value) -> Error {
         }
         ("sandboxError", _) => (Code::Environment, "Check the account's config.toml for sandbox settings."),
         _ if is_cut_off(error) => (Code::OutputLimit, "Ask for the work in smaller pieces."),
-        _ => (Code::ProviderError, "Try again later."),
+        (name, None | Some(408 | 500..)) if PASSING.contains(&name) => {
+            (Code::ProviderError, "Try again later.")
+        }
+        _ => (Code::ProgramFailed, "`tugline runtimes` shows whether its version is the tested one."),
     };
     let said = [&error["message"], &error["additionalDetails"]].map(text).join(" ");
     Error::new(code, format!("Codex: {}", said.trim()), hint)

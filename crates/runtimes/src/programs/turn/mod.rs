@@ -383,6 +383,10 @@ impl<'a> Turn<'a> {
             }
             (None, Some(Ending::Failed(error)), None) => Some(Err(match error.code {
                 Code::ProviderQuota if self.peer.is_gateway() => Halt::Limited { error, resets_at: None },
+                // The program has been through its own retries.
+                Code::ProviderError | Code::RateLimited if proxy.model.is_none() => {
+                    Halt::Outage(Failure { retry: Retry::Yes, ..error.into() })
+                }
                 _ => error.into(),
             })),
             (None, Some(Ending::Disconnected(error)), None) => {

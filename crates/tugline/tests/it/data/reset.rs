@@ -1,11 +1,13 @@
 //! What a reset takes, what it keeps, and what it says first.
 
+use std::os::unix::fs::{MetadataExt, symlink};
+
 use reqwest::Method;
 use serde_json::json;
 use tugline_testkit::{Backend, Repo, Turn, on_both_databases};
 
 use super::{assert_refused, builder, names_in, put, read, stop, titles};
-use crate::harness::{Install, asked, column, rows};
+use crate::harness::{Install, asked, column, rows, shared_folder};
 
 on_both_databases!(the_data_goes_and_then_the_keys);
 
@@ -80,5 +82,31 @@ async fn the_data_goes_and_then_the_keys(backend: Backend) {
         let tables =
             install.database.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").await;
         assert_eq!(tables, ["not_ours"]);
+    }
+}
+
+#[tokio::test]
+async fn a_linked_folder_on_another_disk_is_cleared_and_stays_linked() {
+    for link in ["work", "work/mirrors"] {
+        let (install, repo, disk) = (Install::new(builder).await, Repo::with_failing_test(), shared_folder());
+        let home = install.home();
+        assert_ne!(home.metadata().unwrap().dev(), disk.path().metadata().unwrap().dev());
+        for (link, folder) in [(link, "work"), ("archives", "archives")] {
+            put(disk.path(), &format!("{folder}/mine.txt"), "mine");
+            std::fs::create_dir_all(home.join(link).parent().unwrap()).unwrap();
+            symlink(disk.path().join(folder), home.join(link)).unwrap();
+        }
+        let server = install.serve().await;
+        server.post("/api/retention/archive", json!({"before": crate::harness::now() + 60_000})).await;
+        let mission = json!({"goal": "fix it", "repoPath": repo.path()});
+        server.task_becomes(&server.start_mission(mission).await.0, "done").await;
+        stop(server).await;
+        let left = || [link, "archives"].map(|link| names_in(&home.join(link)));
+        assert!(left().iter().all(|names| names.len() > 1), "{:?}", left());
+
+        install.cli(&["reset", "--yes"]).await.ok();
+        assert_eq!(left(), [["mine.txt"]; 2]);
+        assert!(home.join(link).is_symlink() && home.join("archives").is_symlink());
+        assert_eq!(install.cli(&["tasks", "--json"]).await.json()["tasks"], json!([]));
     }
 }

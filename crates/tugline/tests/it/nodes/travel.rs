@@ -1,5 +1,7 @@
 //! Task branches go between nodes through a git remote.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -119,4 +121,40 @@ async fn subtasks_on_two_nodes_meet_in_one_branch() {
     }
     let diff = format!("/api/board/{task}/diff");
     assert_eq!(one.get(&diff).await, other.get(&diff).await);
+}
+
+#[tokio::test]
+async fn a_remote_that_hangs_holds_up_neither_tool_calls_nor_a_request() {
+    let (begin, end) = (Gate::new(), Gate::new());
+    let (first, last) = (begin.clone(), end.clone());
+    let script = move |seen: &Seen| match seen.turn() {
+        0 => write("file-0", "Text.").held_by(&first),
+        turn @ 1..10 => write(&format!("file-{turn}"), "Text."),
+        _ => Turn::say("Done.").held_by(&last),
+    };
+    let (install, repo) = (Install::on(Backend::Postgres, script).await, Repo::with_failing_test());
+    let remote = add_remote(&repo);
+    // It stands in for SSH, and runs the remote's side here.
+    let [ssh, hang] = ["ssh", "hang"].map(|name| remote.path().join(name));
+    let source =
+        format!("#!/bin/sh\n[ -e {hang:?} ] && exec sleep 600\nfor last; do :; done\nexec sh -c \"$last\"\n");
+    fs::write(&ssh, source).unwrap();
+    fs::set_permissions(&ssh, fs::Permissions::from_mode(0o755)).unwrap();
+    repo.git(&["remote", "set-url", "tugline", &format!("localhost:{}", remote.path().display())]);
+    let node = install.node("one", &[PATIENT, ("GIT_SSH", ssh.to_str().unwrap())]).await;
+    let mission = json!({"goal": "write", "repoPath": repo.path(), "verifyCommand": ""});
+    let (task, _) = node.start_mission(mission.clone()).await;
+    begin.wait_for_arrivals(1).await;
+
+    fs::write(&hang, "").unwrap();
+    begin.release();
+    // Were each of the ten calls to wait for its draft, this would run out of patience.
+    let ((_, refusal), ()) =
+        tokio::join!(node.call(Method::POST, "/api/missions", mission), end.wait_for_arrivals(1));
+    assert!(text(&refusal["message"]).contains("did not answer in time"), "{refusal}");
+
+    fs::remove_file(hang).unwrap();
+    end.release();
+    let branch = text(&node.task_becomes(&task, "done").await["task"]["branchRef"]);
+    assert_eq!(git_in(&remote, &repo, &["show", &format!("{branch}:file-9")]), "Text.");
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
 };
 
 use serde_json::json;
@@ -124,6 +124,29 @@ async fn a_denial_is_not_for_ever_a_message_comes_once_and_an_unused_approval_is
     );
     let last = stage.install.model.requests().pop().unwrap();
     assert_eq!(last.body["messages"].to_string().matches("Mind the heron").count(), 1);
+}
+
+#[tokio::test]
+async fn an_outage_parks_a_programs_run_and_cuts_its_later_tries_short() {
+    let is_down = std::sync::Arc::new(AtomicBool::new(true));
+    let down = is_down.clone();
+    let stage = Stage::new(&CODEX, move |_| match down.load(Ordering::SeqCst) {
+        true => Turn::fail(Refusal::RateLimit(0)),
+        false => Turn::say("Done."),
+    })
+    .await;
+    let (task, _) = stage.start(json!({})).await;
+    let calls_once_parked = async || {
+        assert_eq!(stage.rests(&task).await["waitingOn"]["kind"], "quota");
+        stage.install.model.requests().len()
+    };
+    let before = calls_once_parked().await;
+    stage.install.cli(&["resume", &task]).await.ok();
+    // The program may send a second while the first one's failure is being saved.
+    assert!((before + 1..=before + 2).contains(&calls_once_parked().await));
+    is_down.store(false, Ordering::SeqCst);
+    stage.install.cli(&["resume", &task]).await.ok();
+    assert_eq!(stage.done(&task).await["report"], "Done.");
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use tugline_testkit::{Refusal, Seen, Turn};
 
 use crate::harness::{asked, shared_folder, shell};
 
-/// After so many failures in a row, a run gives up.
+/// After so many failures in a row, a run parks.
 pub const ATTEMPTS: usize = 7;
 pub const NEEDS_APPROVAL: &str = "true || git push origin main";
 

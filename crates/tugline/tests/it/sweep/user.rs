@@ -188,18 +188,15 @@ impl User {
             return self.merge(api, &id).await;
         }
         assert!(!text(&task["waitingOn"]["reason"]).is_empty(), "{task:#}");
-        if task["status"] == "blocked" {
-            assert!(
-                self.excuses.outage && text(&task["waitingOn"]["reason"]).contains("anthropic"),
-                "{task:#}"
-            );
-            let run = api.post(&format!("/api/board/{id}/run"), json!({})).await?;
-            self.acknowledged.push(("execution_queued", text(&run["run"]["id"])));
-        }
+        assert_ne!(task["status"], "blocked", "{task:#}");
         for run in rows(&api.get("/api/runs?status=parked").await?["runs"]) {
             if run["wait"] == "resume" {
                 assert!(self.excuses.full_disk && text(&run["waitNote"]).contains("disk is full"), "{run:#}");
                 api.post(&format!("/api/runs/{}/resume", text(&run["id"])), json!({})).await?;
+            } else if run["wait"] == "quota" {
+                assert!(self.excuses.outage && text(&run["waitNote"]).contains("anthropic"), "{run:#}");
+                // This only spares the pause, which may have ended meanwhile.
+                api.try_post(&format!("/api/runs/{}/resume", text(&run["id"])), json!({})).await?;
             } else if run["wait"] == "approval" {
                 self.approve(api).await?;
             }
@@ -234,7 +231,10 @@ impl User {
                 return Ok(true);
             }
             Some("refused") => {
-                assert!(self.excuses.full_disk && merge["error"]["error"] == "disk_full", "{merge:#}")
+                // Where git names no cause, the server asks the real disk, which has room.
+                let is_unexplained = text(&merge["error"]["message"]).contains("unable to write file");
+                let is_full = merge["error"]["error"] == "disk_full" || is_unexplained;
+                assert!(self.excuses.full_disk && is_full, "{merge:#}");
             }
             Some(_) => return Ok(false),
             None => {
@@ -265,7 +265,7 @@ impl User {
 
     fn assert_no_silent_repeat(&self, id: &str) {
         let of_mission = |kind| self.logged(kind).filter(move |event| event["missionId"] == id);
-        assert!(self.excuses.outage || of_mission("task_created").count() == 2, "a delegation was repeated");
+        assert_eq!(of_mission("task_created").count(), 2, "a delegation was repeated");
         let effects = self.agents.effects();
         assert_eq!(
             effects.iter().collect::<HashSet<_>>().len(),

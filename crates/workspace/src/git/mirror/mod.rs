@@ -14,7 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 
 pub use self::compare::FileChange;
 pub use self::landing::{MergePlan, Planned};
@@ -22,7 +22,7 @@ pub use self::remote::Remote;
 use super::{
     Repository, Worktree,
     command::Git,
-    files::{self, Context, Lock, name_for},
+    files::{self, Lock, name_for},
     history::{Relation, names},
 };
 use crate::Launcher;
@@ -66,7 +66,7 @@ impl Mirror {
             return Ok(());
         }
         files::remove(&draft)?;
-        fs::create_dir_all(draft.join("info")).context("make", &draft)?;
+        fs::create_dir_all(draft.join("info")).on("make", &draft)?;
         let git = Git::isolated(self.git.launcher(), &draft).variable("GIT_DEFAULT_REF_FORMAT", "files");
         let format = if repository.head().len() == 64 { "sha256" } else { "sha1" };
         // No key gives a name with a dot, so HEAD never points at a task's branch.

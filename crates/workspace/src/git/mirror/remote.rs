@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tugline_core::{Code, Error, Result};
 
 use super::Mirror;
@@ -17,6 +17,10 @@ use crate::{
 /// The address goes to git as configuration under this name, since it may hold a password.
 const ALIAS: &str = "tugline-nodes";
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// A large transfer is as quiet as a remote that hangs. What tells them apart is a small question on the side.
+const FIRST_QUESTION_AFTER: Duration = Duration::from_secs(5);
+const QUESTION_INTERVAL: Duration = Duration::from_secs(30);
+const ANSWER_DEADLINE: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Remote {
@@ -58,7 +62,23 @@ impl Remote {
     }
 
     async fn finish(&self, call: Call<'_>) -> Result<Output> {
-        timeout(TIMEOUT, call.output()).await.map_err(|_| self.failure("it did not answer in time"))?
+        tokio::select! {
+            output = call.output() => output,
+            _ = timeout(TIMEOUT, self.falls_silent()) => Err(self.too_slow()),
+        }
+    }
+
+    /// A refusal is an answer too.
+    async fn falls_silent(&self) {
+        sleep(FIRST_QUESTION_AFTER).await;
+        let question = || self.git.call("ls-remote --").args([ALIAS, "HEAD"]).output();
+        while timeout(ANSWER_DEADLINE, question()).await.is_ok() {
+            sleep(QUESTION_INTERVAL).await;
+        }
+    }
+
+    pub fn too_slow(&self) -> Error {
+        self.failure("it did not answer in time")
     }
 
     fn failure(&self, cause: &str) -> Error {

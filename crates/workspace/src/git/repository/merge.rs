@@ -7,12 +7,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tugline_core::{Error, Result};
+use tugline_core::{Error, OnPath, Result};
 
 use super::{Repository, Settings, Status, status, target::reference_of};
 use crate::git::{
     command::Git,
-    files::{self, Context, Lock},
+    files::{self, Lock},
     history::list,
     index::Entry,
 };
@@ -81,7 +81,7 @@ async fn check_out(git: &Git, head: &str, result: &str, note: &Path) -> Result<(
     let touched = held.iter().map(|entry| &entry.path);
     let touched: BTreeSet<_> =
         touched.filter(|path| status.contains_key(*path) || git.holds_file(path)).collect();
-    let folder = tempfile::tempdir().context("make a folder in", &env::temp_dir())?;
+    let folder = tempfile::tempdir().on("make a folder in", &env::temp_dir())?;
     let trial = git.clone().with_index(&folder.path().join("index"));
     trial.read_tree(head).await?;
     trial.stage(&touched.into_iter().cloned().collect::<Vec<_>>()).await?;

@@ -12,13 +12,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 
 pub use self::pull_request::Proposal;
 pub(super) use self::settings::Settings;
 use super::{
     command::{Git, path, records, text},
-    files::Context,
     history::names,
 };
 use crate::{Exit, Launcher};
@@ -53,7 +52,7 @@ impl Repository {
         let lines: Vec<&[u8]> = output.stdout.trim_ascii_end().split(|&byte| byte == b'\n').collect();
         match (output.exit, &lines[..]) {
             (Exit::Code(0), [root, git_folder, common_folder, head]) => Ok(Self {
-                git: Git::as_user(launcher, &path(root).canonicalize().context("open", folder)?),
+                git: Git::as_user(launcher, &path(root).canonicalize().on("open", folder)?),
                 git_folder: path(git_folder),
                 common_folder: path(common_folder),
                 head: text(head),

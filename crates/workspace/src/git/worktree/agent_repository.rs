@@ -12,12 +12,12 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, OpenOptions},
 };
-use tugline_core::Result;
+use tugline_core::{OnPath, Result};
 
 use super::INDEX;
 use crate::git::{
     command::{EMAIL, NAME},
-    files::{self, Context, if_present},
+    files::{self, if_present},
 };
 
 const BRANCH: &str = "refs/heads/task";
@@ -53,7 +53,7 @@ impl AgentRepository {
             files::remove(&git_folder)?;
             written = self.write_into(&git_folder);
         }
-        written.and_then(|()| fs::write(shown, &self.commit)).context("write", &git_folder)
+        written.and_then(|()| fs::write(shown, &self.commit)).on("write", &git_folder)
     }
 
     /// Goes through handles that no link of the agent's can lead out of.

@@ -8,9 +8,9 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 
-use crate::git::files::{Context, if_present};
+use crate::git::files::if_present;
 
 pub(super) struct Copies(Vec<(PathBuf, File)>);
 
@@ -21,9 +21,9 @@ impl Copies {
 
     /// Returns where they landed, which differs from their names if a folder on the way is a link.
     pub fn write(self, folder: &Path) -> Result<BTreeSet<PathBuf>> {
-        let target = Dir::open_ambient_dir(folder, ambient_authority()).context("open", folder)?;
+        let target = Dir::open_ambient_dir(folder, ambient_authority()).on("open", folder)?;
         let copies = self.0.into_iter();
-        copies.map(|(name, source)| write(&target, &name, source).context("copy", &name)).collect()
+        copies.map(|(name, source)| write(&target, &name, source).on("copy", &name)).collect()
     }
 }
 
@@ -42,7 +42,7 @@ fn find(root: &Path, name: &str) -> Result<(PathBuf, File)> {
     if !is_inside(&relative) {
         return Err(outside());
     }
-    let source = if_present(root.join(&relative).canonicalize()).context("read", &relative)?;
+    let source = if_present(root.join(&relative).canonicalize()).on("read", &relative)?;
     let source = source.filter(|source| source.is_file()).ok_or_else(|| {
         Error::new(
             Code::SetupFailed,
@@ -53,7 +53,7 @@ fn find(root: &Path, name: &str) -> Result<(PathBuf, File)> {
     if !source.strip_prefix(root).is_ok_and(is_inside) {
         return Err(outside());
     }
-    Ok((relative, File::open(&source).context("read", &source)?))
+    Ok((relative, File::open(&source).on("read", &source)?))
 }
 
 fn write(target: &Dir, name: &Path, mut source: File) -> io::Result<PathBuf> {

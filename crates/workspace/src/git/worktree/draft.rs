@@ -2,13 +2,10 @@
 
 use std::fs;
 
-use tugline_core::Result;
+use tugline_core::{OnPath, Result};
 
 use super::{INDEX, Worktree, session::Session, snapshot};
-use crate::git::{
-    files::{self, Context},
-    history::Relation,
-};
+use crate::git::{files, history::Relation};
 
 impl Worktree {
     /// It descends from the last save and from the `earlier` draft. There is none if nothing has changed since.
@@ -28,7 +25,7 @@ impl Worktree {
         [index.with_added_extension("lock"), index.clone()]
             .iter()
             .try_for_each(|file| files::remove(file))?;
-        fs::hard_link(self.note(INDEX), &index).context("make", &index)?;
+        fs::hard_link(self.note(INDEX), &index).on("make", &index)?;
         let git = self.git.clone().with_index(&index);
         snapshot::stage_changes(&git, base, session.copied(), &session.kept).await?;
         let last = earlier.unwrap_or(base);

@@ -15,14 +15,14 @@ use std::{
     time::SystemTime,
 };
 
-use tugline_core::Result;
+use tugline_core::{OnPath, Result};
 
 use self::session::Session;
 pub use self::unsaved::Unsaved;
 use super::{
     Mirror,
     command::{Git, path, path_list, records},
-    files::{self, Context},
+    files,
     history::Relation,
     mirror::Branch,
 };
@@ -65,7 +65,7 @@ impl Worktree {
     /// When its files were last checked out, or saved with a change.
     pub fn changed_at(&self) -> Result<SystemTime> {
         let state = self.note(STATE);
-        state.metadata().and_then(|file| file.modified()).context("read", &state)
+        state.metadata().and_then(|file| file.modified()).on("read", &state)
     }
 
     pub fn path(&self) -> &Path {

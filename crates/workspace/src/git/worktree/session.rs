@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tugline_core::{Code, Error, Result};
+use tugline_core::{Code, Error, OnPath, Result};
 
 use super::{
     INDEX, PREPARED, STATE, Saved, Worktree, agent_repository::AgentRepository, copies::Copies, snapshot,
@@ -14,7 +14,7 @@ use crate::{
     Exit,
     git::{
         command::{path, records},
-        files::{self, Context, Lock},
+        files::{self, Lock},
         history::{Relation, names},
     },
 };
@@ -123,7 +123,7 @@ impl<'a> Session<'a> {
         ];
         self.lock.work(move || leftovers.iter().try_for_each(|path| files::remove(path))).await?;
         self.kept.clear();
-        fs::create_dir_all(&draft).context("make", &draft)?;
+        fs::create_dir_all(&draft).on("make", &draft)?;
 
         let git = git.clone().with_files(&draft);
         git.call("read-tree --reset -u").args([&base]).run().await?;

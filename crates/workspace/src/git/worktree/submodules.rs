@@ -6,12 +6,12 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use tugline_core::Result;
+use tugline_core::{OnPath, Result};
 
 use super::{INDEX, Worktree, agent_repository::AgentRepository};
 use crate::git::{
     command::{Git, path, path_list, records, text},
-    files::{self, Context, Lock, name_for},
+    files::{self, Lock, name_for},
     history::names,
 };
 
@@ -42,7 +42,7 @@ impl Worktree {
             return Ok(());
         }
         let (modules, missing) = self.import_submodules(commit).await?;
-        fs::create_dir_all(&notes).context("make", &notes)?;
+        fs::create_dir_all(&notes).on("make", &notes)?;
         let with_index = |name: &Path| {
             files::remove(&name.with_added_extension("lock"))?;
             Ok(self.git.clone().with_files(folder).with_index(name))
@@ -65,7 +65,7 @@ impl Worktree {
             if !is_inside || AgentRepository::is_showing(&own_notes, &commit, &folder.join(&path)) {
                 continue;
             }
-            fs::create_dir_all(&own_notes).context("make", &own_notes)?;
+            fs::create_dir_all(&own_notes).on("make", &own_notes)?;
             with_index(&own_notes.join(INDEX))?.read_tree(&commit).await?;
             let repository = AgentRepository {
                 folder: folder.join(path),

@@ -133,27 +133,22 @@ async fn a_usage_limit_parks_the_run_until_the_full_window_resets() {
 #[tokio::test]
 async fn its_errors_are_typed() {
     let cases = [
-        (Refusal::WrongKey, "provider_authentication"),
-        (Refusal::UnknownModel, "unknown_model"),
-        (Refusal::RateLimit(1), "rate_limited"),
-        (Refusal::ContextOverflow, "context_overflow"),
-        (Refusal::Overloaded, "provider_error"),
+        (Turn::fail(Refusal::WrongKey), "provider_authentication", "retry"),
+        (Turn::fail(Refusal::UnknownModel), "unknown_model", "retry"),
+        (Turn::fail(Refusal::ContextOverflow), "context_overflow", "retry"),
+        (Turn::status(400, r#"{"error": {"message": "Malformed."}}"#), "program_failed", "retry"),
+        (Turn::fail(Refusal::RateLimit(1)), "rate_limited", "quota"),
+        (Turn::fail(Refusal::Overloaded), "provider_error", "quota"),
     ];
     let refusals = cases.clone();
     let (stage, _) = signed_in(&CODEX, "", move |seen| {
-        Turn::fail(
-            refusals.iter().find(|(_, code)| seen.mentions(&format!("Meet {code}"))).unwrap().0.clone(),
-        )
+        refusals.iter().find(|(_, code, _)| seen.mentions(&format!("Meet {code}"))).unwrap().0.clone()
     })
     .await;
-    for (_, code) in cases {
-        let (task, run) = stage.start(json!({"goal": format!("Meet {code}")})).await;
-        let task = stage.rests(&task).await;
-        assert_eq!(
-            stage.server.get(&format!("/api/runs/{run}")).await["run"]["error"]["error"],
-            code,
-            "{task:#}"
-        );
+    for (_, code, wait) in cases {
+        let task = stage.rests(&stage.start(json!({"goal": format!("Meet {code}")})).await.0).await;
+        let error = stage.data("error").await.pop().unwrap();
+        assert_eq!([&error["code"], &task["waitingOn"]["kind"]], [code, wait], "{task:#}");
     }
     assert_eq!(stage.data("cost").await, [Value::Null; 0], "a refused call costs nothing");
 }
