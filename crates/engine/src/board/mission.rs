@@ -1,8 +1,11 @@
 //! The main job in one step: a goal becomes a task with a budget and a queued run, or nothing is created.
 
 use serde::{Deserialize, Serialize};
-use tugline_core::{Actor, Agent, Result, Right, Run, Scope, Task, TeamId, Usd, limits, text::headline};
+use tugline_core::{
+    Actor, Agent, Result, Right, Run, Scope, Task, TeamId, Usd, limits, provider_of, text::headline,
+};
 use tugline_providers::catalog_price;
+use tugline_runtimes::openclaw::OPENCLAW;
 use utoipa::ToSchema;
 
 use super::{Draft, NewTask};
@@ -132,8 +135,12 @@ impl Tx<'_> {
         }
     }
 
-    /// A cap in dollars cannot hold for a model with no price.
+    /// A cap in dollars cannot hold for a model with no price. A Gateway names its model and price only with
+    /// each call, so the meter checks those.
     pub fn check_priced(&self, model: &str) -> Result<()> {
+        if provider_of(model) == OPENCLAW {
+            return Ok(());
+        }
         let price = self.price(model)?.or(catalog_price(&self.engine.model(self, model)?, 0));
         price.map(drop).ok_or_else(|| unpriced(model))
     }
