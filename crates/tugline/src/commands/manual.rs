@@ -58,7 +58,7 @@ fn section(command: &Command) -> String {
     let level = "#".repeat(name.split(' ').count());
     let aliases = String::from_iter(command.get_visible_aliases().map(|alias| format!(" Also `{alias}`.")));
     let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
-    let mut text = format!("\n{level} {name}\n\n`{usage}`\n\n{}.{aliases}\n", about(command));
+    let mut text = format!("\n{level} {name}\n\n`{usage}`: {}.{aliases}\n", about(command));
     let rows = String::from_iter(command.get_arguments().filter_map(row));
     if !rows.is_empty() {
         text += &format!("\n| Argument | Meaning | Default |\n| --- | --- | --- |\n{rows}");

@@ -16,7 +16,7 @@ use crate::{
 pub enum Command {
     /// Connect to a Gateway. Its token is read from standard input
     Connect {
-        /// [default: ws://127.0.0.1:18789]
+        /// Its address [default: ws://127.0.0.1:18789]
         url: Option<String>,
         /// Do not log the work that Tugline did not start
         #[arg(long)]

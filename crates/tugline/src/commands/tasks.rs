@@ -59,7 +59,7 @@ pub enum Command {
     /// Give a task to an agent
     Start {
         task: String,
-        /// [default: the team's leader]
+        /// Who does it [default: the team's leader]
         agent: Option<String>,
         #[command(flatten)]
         start: StartArguments,

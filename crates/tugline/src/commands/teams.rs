@@ -113,6 +113,7 @@ pub struct EditFields {
 
 #[derive(Args)]
 pub struct RepoArguments {
+    /// The repository
     #[arg(default_value = ".", value_name = "DIR")]
     repo: PathBuf,
     /// Run once in each fresh worktree, such as "npm ci". An empty one means none

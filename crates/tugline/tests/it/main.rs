@@ -31,6 +31,7 @@ mod integrity;
 mod landing;
 mod ledger;
 mod main_job;
+mod manual;
 mod mcp;
 mod memory;
 mod money;

@@ -10,7 +10,7 @@ mod handoff;
 mod loopholes;
 mod memory;
 mod mixed;
-mod openclaw;
+pub mod openclaw;
 mod proxy;
 mod settings;
 mod transcripts;
