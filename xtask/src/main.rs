@@ -18,11 +18,11 @@ use crate::shell::{run, succeeds};
 const USAGE: &str = "usage: cargo xtask COMMAND
   test [ARGUMENTS FOR cargo test]   every check and test, or some Rust tests
   e2e                               the browser tests alone
-  schema                            rewrite the API's schema and the web app's types
+  schema                            rewrite the API's schema, its types and the reference pages
   fixture                           rewrite the newest schema version's database
   bench [PHASE...]                  time the release binary
   sweep KILLS [SEED]                kill the server so many times
-  fuzz [SECONDS]                    fuzz the parsers
+  fuzz [SECONDS [TARGET...]]        fuzz the parsers
   schemathesis                      fuzz the API
   dist [BINARY]                     make and check the release archive
   try BINARY                        run the main job and the app on an installed binary";
@@ -81,10 +81,11 @@ fn bench(phases: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// Rewrites the API's schema, and the web app's types from it.
+/// Rewrites the API's schema, the web app's types from it, and the reference pages.
 fn write_schema() -> Result<()> {
     run(cargo().args(["build", "--workspace"]))?;
     run(Command::new(debug_binary()?).arg("openapi").stdout(File::create("web/openapi.json")?))?;
+    run(Command::new(debug_binary()?).args(["manual", "--markdown", "docs"]))?;
     web::write_types()
 }
 
