@@ -37,6 +37,7 @@ mod memory;
 mod money;
 mod nodes;
 mod otel;
+mod outage;
 mod peers;
 mod people;
 mod pipelines;
