@@ -14,12 +14,14 @@ test("a digest is seen once, and what came after it is kept for the next", async
   const go = (name: string) =>
     page.getByRole("navigation", { name: "Main" }).getByRole("link", { name }).click();
   const digest = page.getByRole("region", { name: "While you were away" });
+  const first = page.getByRole("region", { name: "In the last 24 hours" });
   await end("Name the boat");
   await end("Draw the logo");
   await page.clock.install();
   await page.goto("/inbox");
-  await expect(digest).toContainText("1 mission finished. 1 mission failed. $0.0042 was spent");
-  await expect(digest.getByRole("listitem")).toHaveText([/Name the boat/]);
+  await expect(first).toContainText("1 mission finished. 1 mission failed. $0.0042 was spent");
+  await expect(first).not.toContainText("since");
+  await expect(first.getByRole("listitem")).toHaveText([/Name the boat/]);
   await expect(page.getByRole("region", { name: "Blocked" })).toContainText("Draw the logo");
   await expectAccessible(page);
   await screenshots(page, "digest");
@@ -31,6 +33,7 @@ test("a digest is seen once, and what came after it is kept for the next", async
   await expect.poll(unseen).toEqual(["Plan the voyage"]);
   await go("Inbox");
   await expect(digest.getByRole("listitem")).toHaveText([/Plan the voyage/]);
+  await expect(digest).toContainText("since");
   await digest.getByRole("button", { name: "Mark as seen" }).click();
   await expect(digest).toBeHidden();
   await expect.poll(unseen).toEqual([]);

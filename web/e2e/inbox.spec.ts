@@ -60,6 +60,18 @@ test("each kind of item is dealt with where it stands", async ({ page, api, mode
   await screenshots(page, "inbox");
 
   await page.setViewportSize({ width: 390, height: 844 });
+  const links = page.getByRole("navigation", { name: "Sections" }).getByRole("link");
+  await expect(links).toContainText([
+    "Questions 1",
+    "Out of budget 1",
+    "Blocked 1",
+    "Paused 1",
+    "To review 1",
+  ]);
+  await expect(group(page, "To review")).not.toBeInViewport();
+  await links.filter({ hasText: "To review" }).click();
+  await expect(group(page, "To review")).toBeInViewport();
+  await expect(group(page, "To review")).toBeFocused();
   await group(page, "Questions").getByRole("textbox").fill("SQLite, please");
   await press(page, "Questions", "Send");
   await expect.poll(() => model.seen.some((seen) => seen.last.includes("SQLite, please"))).toBe(true);
@@ -101,8 +113,14 @@ test("finished work is read, and merged or dismissed", async ({ page, api, model
   writeFileSync(join(repo.path, FIX.path), "# Not committed yet\n");
   await item("Fix addition").getByRole("button", { name: "Merge" }).click();
   await expect(item("Fix addition").getByRole("alert")).toContainText(`uncommitted work in ${FIX.path}`);
+  const news = group(page, "Notifications");
+  await expect(news).toContainText(/"Fix addition" was not merged into main.*uncommitted work/);
+  await screenshots(page, "inbox-refused");
   repo.git("checkout", "--", FIX.path);
   await item("Fix addition").getByRole("button", { name: "Merge into main" }).click();
+  await expect(news).toContainText('Merged "Fix addition" into main.');
+  await expect(news).not.toContainText("was not merged");
+  await screenshots(page, "inbox-merged");
   await expect(page.getByText("Nothing needs you")).toBeVisible();
   await expect.poll(() => repo.git("show", "main:add.sh")).toContain(FIX.new_string);
   expect(repo.git("branch", "--no-merged")).toContain("tugline/fix-it-again");

@@ -80,8 +80,15 @@ test("an empty home gets to a finished, verified task", async ({ page, api, mode
   await check(page, "onboarding-folders");
   await press(page, "calculator Repository");
   await expect(page.getByLabel("Verify command")).toHaveValue("npm test");
-  await page.getByLabel("Verify command").fill(VERIFY);
+  // The check passes only where the set-up command has run.
+  const verifyCommand = `test -f installed && ${VERIFY}`;
+  await page.getByLabel("Verify command").fill(verifyCommand);
+  await page.getByLabel("Set-up command").fill("echo yes > installed");
   await check(page, "onboarding-repository");
+  await press(page, "Continue");
+  await expect(page.getByLabel("Team name")).toBeVisible();
+  await press(page, "Back");
+  await expect(page.getByLabel("Set-up command")).toHaveValue("echo yes > installed");
   await press(page, "Continue");
 
   await expect(page.getByRole("radio", { name: /^Starter/ })).toBeChecked();
@@ -89,9 +96,7 @@ test("an empty home gets to a finished, verified task", async ({ page, api, mode
   const [seeded] = (await body(api.GET("/api/teams"))).teams;
   await press(page, "Start chatting");
   await expect(page).toHaveURL(`/teams/${seeded?.id}`);
-  expect((await body(api.GET("/api/teams"))).teams).toMatchObject([
-    { repoPath: repo.path, verifyCommand: VERIFY },
-  ]);
+  expect((await body(api.GET("/api/teams"))).teams).toMatchObject([{ repoPath: repo.path, verifyCommand }]);
 
   await page.getByRole("textbox", { name: "Message Starter" }).fill("Adding is broken");
   await page.keyboard.press("Enter");

@@ -257,6 +257,9 @@ test.describe("with Claude Code installed", () => {
     await expect(button(page, "Try now")).toBeVisible();
     await expect(page.getByText(/Limited until/)).toBeVisible();
     await screenshots(page, "task-quota");
+    await page.getByRole("tab", { name: "Runs" }).click();
+    await expect(page.getByRole("list", { name: "Runs" })).toContainText("Waiting for the provider");
+    await page.getByRole("tab", { name: "Overview" }).click();
     const tries = model.seen.length;
     await button(page, "Try now").click();
     await expect.poll(() => model.seen.length).toBeGreaterThan(tries);

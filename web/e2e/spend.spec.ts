@@ -11,7 +11,7 @@ test.describe("in the demo", () => {
     const finished = async () => (await body(api.GET("/api/digest"))).finished.count;
     await expect.poll(finished, { timeout: 60_000, intervals: [300] }).toBeGreaterThan(1);
     await page.goto("/inbox");
-    const digest = page.getByRole("region", { name: "While you were away" });
+    const digest = page.getByRole("region", { name: "In the last 24 hours" });
     await expect(digest).toContainText(/\d+ missions finished/);
     await screenshots(page, "digest-demo");
 

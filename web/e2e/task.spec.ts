@@ -48,7 +48,11 @@ test("a running agent is steered, paused and resumed, and its work is merged", a
 
   await expect(page.getByRole("heading", { name: `${run.agentName}'s report` })).toBeVisible();
   expect(JSON.stringify(model.seen[1]?.request.messages)).toContain("Leave the tests alone");
-  await expect(page.getByRole("dialog").getByText("ok: add 2 3 gave 5")).toBeVisible();
+  const passingOutput = page.getByRole("dialog").getByText("ok: add 2 3 gave 5");
+  await expect(passingOutput).toBeAttached();
+  await expect(passingOutput).toBeHidden();
+  await page.getByText("The verify command's output").click();
+  await expect(passingOutput).toBeVisible();
   await expect(page.getByRole("dialog").locator("strong")).toHaveText("adds");
   await expect(page.locator("img[src*=hostile]")).toHaveCount(0);
   await expectAccessible(page);
@@ -209,4 +213,45 @@ test("the drawer releases a claim, starts an agent, raises its cap and answers i
   await answer.press("Enter");
   await expect(button(page, "Status: Done, unverified")).toBeVisible();
   expect(model.seen[1]?.last).toContain("8080");
+});
+
+test("a mission's drawer answers what its subtasks need", async ({ page, api, model }) => {
+  const grace = turns(
+    call("shell", { command: "echo ready" }),
+    call("ask_user", { question: "Which port?" }),
+    say("It listens."),
+  );
+  const lead = turns(call("delegate", { assignee: "Builder", task: "Open the port" }), say("It is up."));
+  // Grace's task is two levels down.
+  const middle = turns(call("delegate", { assignee: "Grace", task: "Pick a number" }), say("It is open."));
+  model.script = (seen) => {
+    if (seen.asked.includes("Pick a number")) return grace(seen);
+    return (seen.asked.includes("Open the port") ? middle : lead)(seen);
+  };
+  const teamId = (await body(api.GET("/api/teams"))).teams[0]?.id;
+  const scopeId = (await body(api.POST("/api/agents", { body: { name: "Grace", teamId } }))).agent.id;
+  await api.POST("/api/governance/rules", { body: { rule: { effect: "ask", tool: "shell" } } });
+  await api.POST("/api/governance/budgets", {
+    body: { scope: "agent", scopeId, limitUsdCents: 0.1, mode: "cap" },
+  });
+  const { task } = await body(api.POST("/api/missions", { body: { goal: "Set up the server", teamId } }));
+  await page.goto(`/board?task=${task.id}`);
+  const drawer = page.getByRole("dialog", { name: "Set up the server" });
+  const needs = drawer.getByRole("group", { name: "Subtasks that need you" });
+  await expect(needs).toContainText("Out of budget");
+  await drawer.getByLabel("New cap in dollars").fill("5");
+  await screenshots(page, "task-subtask-budget");
+  await drawer.getByRole("button", { name: "Raise cap" }).click();
+
+  await expect(drawer.getByRole("article", { name: "Approval for Grace" })).toContainText("echo ready");
+  await expectAccessible(page);
+  await screenshots(page, "task-subtask-approval");
+  await drawer.getByRole("button", { name: "Allow once" }).click();
+
+  await expect(needs).toContainText("Which port?");
+  await drawer.getByRole("textbox", { name: "Answer Grace" }).fill("8080");
+  await page.keyboard.press("Enter");
+  await expect(button(page, "Status: Done, unverified")).toBeVisible();
+  await expect(needs).toBeHidden();
+  expect(model.seen.some(({ last }) => last.includes("8080"))).toBe(true);
 });

@@ -24,12 +24,14 @@ const NEEDS_A_PERSON = new Set<Schemas["WaitingKind"] | undefined>([
 
 export const needsPerson = (task: Task) => NEEDS_A_PERSON.has(task.waitingOn?.kind);
 
-export function TaskRow({ task, children }: { task: Task; children?: ReactNode }) {
+type RowProps = { task: Task; isIndented?: boolean; children?: ReactNode };
+
+export function TaskRow({ task, isIndented = Boolean(task.parentTaskId), children }: RowProps) {
   const look = taskLook(task);
   const landing = task.landing && LANDINGS[task.landing];
   const { label, tone } = task.waitingOn ? WAITING[task.waitingOn.kind] : look;
   return (
-    <div data-task={task.id} className={clsx("flex gap-2 py-2 pr-3", task.parentTaskId ? "pl-8.5" : "pl-3")}>
+    <div data-task={task.id} className={clsx("flex gap-2 py-2 pr-3", isIndented ? "pl-8.5" : "pl-3")}>
       <span className="mt-0.75 flex h-fit">
         <StatusIcon look={look} />
       </span>

@@ -87,7 +87,7 @@ export function OpenTurn({ run, onAnswer }: { run: Run; onAnswer: () => void }) 
   if (run.wait === "quota") {
     return (
       <Notice tone={tone} icon={Icon} action={<TryNowButton runId={run.id} />}>
-        {name} waits for a usage limit to end. <Prose text={run.waitNote ?? ""} />
+        {name} is waiting for the provider. <Prose text={run.waitNote ?? ""} />
       </Notice>
     );
   }

@@ -55,7 +55,7 @@ export const RUN_WAIT: Record<Schemas["Wait"], Look> = {
   approval: { label: "Needs approval", icon: Hand, tone: "amber" },
   halt: { label: "Emergency stop", icon: OctagonX, tone: "red" },
   budget: { label: "Out of budget", icon: CircleAlert, tone: "amber" },
-  quota: { label: "At a usage limit", icon: Clock, tone: "amber" },
+  quota: { label: "Waiting for the provider", icon: Clock, tone: "amber" },
   node: { label: "No node can take it", icon: CircleAlert, tone: "amber" },
   resume: { label: "Paused", icon: CirclePause, tone: "amber" },
 };

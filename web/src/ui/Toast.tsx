@@ -6,25 +6,31 @@ import { Store, useStore } from "@/lib/store";
 import { Button } from "./Button";
 import { ErrorText } from "./Prose";
 
-type Toast = { id: number; content: ReactNode; isError: boolean };
+type Toast = { id: number; content: ReactNode; isError: boolean; topic?: string };
 
 const MOST_SHOWN = 3;
 const toasts = new Store<Toast[]>([]);
 let lastId = 0;
 
-function show(content: ReactNode, isError: boolean) {
-  toasts.set([...toasts.get(), { id: ++lastId, content, isError }].slice(-MOST_SHOWN));
+/** A toast takes the place of an earlier one on the same `topic`. */
+function show(content: ReactNode, isError: boolean, topic?: string) {
+  const others = toasts.get().filter((shown) => !topic || shown.topic !== topic);
+  toasts.set([...others, { id: ++lastId, content, isError, topic }].slice(-MOST_SHOWN));
   return lastId;
 }
 
 const dismiss = (id: number) => toasts.set(toasts.get().filter((shown) => shown.id !== id));
 
-export function toast(content: ReactNode) {
-  setTimeout(dismiss, 4000, show(content, false));
+export function toast(content: ReactNode, { topic, seconds = 4 }: { topic?: string; seconds?: number } = {}) {
+  setTimeout(dismiss, seconds * 1000, show(content, false, topic));
+}
+
+export function toastFailure(content: ReactNode, topic?: string) {
+  show(content, true, topic);
 }
 
 export function toastError(error: unknown) {
-  show(<ErrorText error={error} />, true);
+  toastFailure(<ErrorText error={error} />);
 }
 
 export function Toasts() {

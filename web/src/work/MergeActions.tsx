@@ -14,6 +14,7 @@ import { Output } from "@/ui/Output";
 import { Code, Prose } from "@/ui/Prose";
 import { InlineError, Notice } from "@/ui/States";
 import { toast } from "@/ui/Toast";
+import { queueMerge } from "./queueMerge";
 import { followUp } from "./requests";
 
 type Props = { task: Task };
@@ -31,22 +32,11 @@ function useRefusal({ id, landing }: Task) {
 const mergeVerb = ({ verification }: Task) =>
   verification === "not_reviewed" ? "Merge unreviewed" : "Merge";
 
-/** The buttons say so when the work had no review, so pressing one agrees to that. */
-function useMerge({ id, verification }: Task, onQueued?: () => void) {
-  const unreviewed = verification === "not_reviewed";
-  return useAction(
-    (into: string | undefined) =>
-      api.POST("/api/board/{id}/merge", {
-        params: { path: { id }, query: { into, unreviewed, wait: false } },
-      }),
-    {
-      showsError: Boolean(onQueued),
-      onSuccess: ({ branch }) => {
-        toast(`Queued to merge into ${branch}.`);
-        onQueued?.();
-      },
-    },
-  );
+function useMerge(task: Task, onQueued?: () => void) {
+  return useAction((into: string | undefined) => queueMerge(task, into), {
+    showsError: Boolean(onQueued),
+    onSuccess: onQueued,
+  });
 }
 
 export function Refusal({ task }: Props) {

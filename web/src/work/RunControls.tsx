@@ -41,7 +41,7 @@ export function ResumeButton({ runId: id, label = "Resume" }: { runId: string; l
   );
 }
 
-/** Lifts the usage limit that holds the run, which comes back if the account is still at it. */
+/** Ends the wait for a usage limit or an outage. The run parks again if that still lasts. */
 export const TryNowButton = ({ runId }: { runId: string }) => <ResumeButton runId={runId} label="Try now" />;
 
 export function StopButton({ runId: id }: { runId: string }) {

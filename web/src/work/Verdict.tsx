@@ -32,9 +32,21 @@ const REASONS: Record<Schemas["ReviewReason"], string> = {
   always: "Every change is reviewed",
 };
 
+const PASSES: Schemas["Verification"][] = ["passed", "completed_with_debt", "not_reviewed"];
+
 export function Verdict({ task: { id, verdict, verifyCommand } }: { task: Task }) {
   if (!verdict) return null;
   const { status, summary, output, review, findings } = verdict;
+  // Work gets as far as a review only if its command has passed.
+  const hasPassed = Boolean(review) || PASSES.includes(status);
+  const printed = output && (
+    <Output
+      tail
+      text={output}
+      heading={verifyCommand && `$ ${verifyCommand}`}
+      failed={status === "failed" && !hasPassed}
+    />
+  );
   return (
     <Section title="Verdict" actions={<VerdictBadge status={status} />}>
       <p className="text-ink-soft wrap-anywhere">
@@ -52,14 +64,15 @@ export function Verdict({ task: { id, verdict, verifyCommand } }: { task: Task }
           )}
         </Card>
       )}
-      {output && (
-        <Output
-          tail
-          text={output}
-          heading={verifyCommand && `$ ${verifyCommand}`}
-          // Work gets as far as a review only if its command has passed.
-          failed={status === "failed" && !review}
-        />
+      {output && hasPassed ? (
+        <details>
+          <summary className="w-fit cursor-pointer rounded-sm text-accent pointer-coarse:py-2">
+            The verify command's output
+          </summary>
+          <div className="mt-2">{printed}</div>
+        </details>
+      ) : (
+        printed
       )}
     </Section>
   );

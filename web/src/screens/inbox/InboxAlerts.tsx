@@ -7,6 +7,7 @@ import { may } from "@/api/me";
 import { useGet } from "@/api/queries";
 import type { Schemas } from "@/api/types";
 import type { Item } from "./kinds";
+import { InboxSection } from "./Sections";
 
 const MOST_SHOWN = 10;
 
@@ -21,21 +22,18 @@ export function useOtherAlerts(items: Item[] = []) {
   return gravestFirst(alerts.filter((alert) => !isItem(alert)));
 }
 
+export const ALERTS = { id: "alerts", heading: "Alerts", icon: Bell, tone: "amber" } as const;
+
 export function InboxAlerts({ alerts }: { alerts: Schemas["Alert"][] }) {
   if (alerts.length === 0) return null;
+  const seeAll = (
+    <Link to="/alerts" className="rounded-sm text-accent">
+      See all
+    </Link>
+  );
   return (
-    <section aria-label="Alerts" className="flex flex-col gap-2.5">
-      <div className="flex items-center justify-between">
-        <h2 className="flex items-center gap-2 font-semibold">
-          <Bell className="text-amber" />
-          Alerts
-          <span className="font-normal text-ink-faint">{alerts.length}</span>
-        </h2>
-        <Link to="/alerts" className="rounded-sm text-accent">
-          See all
-        </Link>
-      </div>
+    <InboxSection {...ALERTS} count={alerts.length} action={seeAll}>
       <AlertList alerts={alerts.slice(0, MOST_SHOWN)} />
-    </section>
+    </InboxSection>
   );
 }

@@ -6,7 +6,6 @@ import { useGet } from "@/api/queries";
 import type { Task } from "@/api/types";
 import { ApprovalCard } from "@/approvals/ApprovalCard";
 import { useUrlState } from "@/lib/url";
-import { TONE_TEXT } from "@/ui/Badge";
 import { buttonClass } from "@/ui/Button";
 import { Cost, Time } from "@/ui/Figures";
 import { AgentLink, RunLink, TaskLink, TeamLink } from "@/ui/Links";
@@ -16,8 +15,9 @@ import { VerdictBadge } from "@/ui/Status";
 import { Outcome } from "@/work/Outcome";
 import { TaskDiff } from "@/work/TaskDiff";
 import { NotReviewedNotice } from "@/work/Verdict";
-import { InboxAlerts, useOtherAlerts } from "./InboxAlerts";
+import { ALERTS, InboxAlerts, useOtherAlerts } from "./InboxAlerts";
 import { APPROVALS, type Item, KINDS } from "./kinds";
+import { InboxSection, SectionLinks } from "./Sections";
 import { inboxSearch } from "./search";
 import { useDigest } from "./useDigest";
 import { WhileAway } from "./WhileAway";
@@ -41,9 +41,11 @@ export function InboxPage() {
   const away = useDigest();
   const alerts = useOtherAlerts(inbox.data?.items);
   const isCalm = alerts.length === 0;
+  const groups = groupsOf(inbox.data?.items);
   return (
     <Page>
       <PageHeader title="Inbox" />
+      <SectionLinks sections={isCalm ? groups : [...groups, { ...ALERTS, count: alerts.length }]} />
       <QueryState
         query={{ ...inbox, data: inbox.data?.items }}
         empty={isCalm && !away.digest && !away.error && calm}
@@ -52,8 +54,14 @@ export function InboxPage() {
           <PageBody>
             <WhileAway {...away} />
             {items.length === 0 && isCalm && calm}
-            {[...new Set(items.map((item) => item.kind))].map((kind) => (
-              <Group key={kind} kind={kind} items={inOrder(items, kind)} />
+            {groups.map(({ rows, ...heading }) => (
+              <InboxSection key={heading.id} {...heading}>
+                <Card className="divide-y">
+                  {rows.map((item) => (
+                    <Row key={item.id} item={item} />
+                  ))}
+                </Card>
+              </InboxSection>
             ))}
             <InboxAlerts alerts={alerts} />
           </PageBody>
@@ -69,22 +77,12 @@ function inOrder(items: Item[], kind: Item["kind"]) {
   return kind === "approval" ? ofKind.toReversed() : ofKind;
 }
 
-function Group({ kind, items }: { kind: Item["kind"]; items: Item[] }) {
-  const { heading, icon: Icon, tone } = kind === "approval" ? APPROVALS : KINDS[kind];
-  return (
-    <section aria-label={heading} className="flex flex-col gap-2.5">
-      <h2 className="flex items-center gap-2 font-semibold">
-        <Icon className={TONE_TEXT[tone]} />
-        {heading}
-        <span className="font-normal text-ink-faint">{items.length}</span>
-      </h2>
-      <Card className="divide-y">
-        {items.map((item) => (
-          <Row key={item.id} item={item} />
-        ))}
-      </Card>
-    </section>
-  );
+function groupsOf(items: Item[] = []) {
+  return [...new Set(items.map((item) => item.kind))].map((kind) => {
+    const { heading, icon, tone } = kind === "approval" ? APPROVALS : KINDS[kind];
+    const rows = inOrder(items, kind);
+    return { id: kind, heading, icon, tone, count: rows.length, rows };
+  });
 }
 
 function Row({ item }: { item: Item }) {

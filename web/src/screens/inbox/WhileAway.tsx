@@ -14,6 +14,7 @@ import { TaskBadge } from "@/ui/Status";
 import type { Digest, useDigest } from "./useDigest";
 
 const SHOWN_AT_FIRST = 4;
+const DAY_MS = 24 * 3_600_000;
 
 export function WhileAway({ digest, error, refetch, dismiss }: ReturnType<typeof useDigest>) {
   if (digest) return <Summary digest={digest} onDismiss={dismiss} />;
@@ -29,22 +30,27 @@ export function WhileAway({ digest, error, refetch, dismiss }: ReturnType<typeof
 }
 
 function Summary({ digest, onDismiss }: { digest: Digest; onDismiss: () => void }) {
-  const { since, finished, failed, waiting, spend, modelCalls } = digest;
+  const { since, until, finished, failed, waiting, spend, modelCalls } = digest;
   const [showsAll, setShowsAll] = useState(false);
   const inInbox = new Set(waiting.map((item) => item.task?.id));
   const ended = [...failed.tasks, ...finished.tasks];
   const others = ended.filter((task) => !inInbox.has(task.id));
   const unlisted = finished.count + failed.count - ended.length;
+  // With no earlier visit to start from, the server looks back exactly one day.
+  const isFirstVisit = until - since === DAY_MS;
+  const heading = isFirstVisit ? "In the last 24 hours" : "While you were away";
   return (
-    <section aria-label="While you were away">
+    <section aria-label={heading}>
       <Card className="divide-y">
         <div className="flex items-start gap-2 py-3 pr-2 pl-3.5">
           <div className="min-w-0 flex-1">
             <div className="flex flex-wrap items-baseline gap-x-2">
-              <h2 className="font-semibold text-md">While you were away</h2>
-              <span className="text-ink-faint text-sm">
-                since <Time at={since} clock />
-              </span>
+              <h2 className="font-semibold text-md">{heading}</h2>
+              {!isFirstVisit && (
+                <span className="text-ink-faint text-sm">
+                  since <Time at={since} clock />
+                </span>
+              )}
             </div>
             <p className="mt-0.5 text-ink-soft">
               {finished.count > 0 && `${plural(finished.count, "mission")} finished. `}

@@ -12,6 +12,7 @@ import { NotReviewedNotice } from "@/work/Verdict";
 import { WaitingAction } from "@/work/WaitingAction";
 import { Dependencies } from "./Dependencies";
 import { Landing } from "./Landing";
+import { SubtaskNeeds } from "./SubtaskNeeds";
 import { Subtasks } from "./Subtasks";
 
 export function Overview({ detail }: { detail: Schemas["TaskDetail"] }) {
@@ -19,6 +20,7 @@ export function Overview({ detail }: { detail: Schemas["TaskDetail"] }) {
   return (
     <div className="flex flex-col gap-6 p-4">
       <WaitingAction task={task} />
+      {detail.subtasks.length > 0 && <SubtaskNeeds detail={detail} />}
       <NotReviewedNotice task={task} />
       <Landing task={task} />
       {task.description && task.description !== task.title && (
