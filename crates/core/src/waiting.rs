@@ -64,6 +64,7 @@ pub struct Situation<'a> {
     pub mission_id: &'a TaskId,
     pub status: TaskStatus,
     pub assignee_name: Option<&'a str>,
+    pub was_worked_on: bool,
     pub blocked_reason: Option<&'a str>,
     /// The title and status of one dependency that is not done.
     pub open_dependency: Option<(&'a str, TaskStatus)>,
@@ -82,6 +83,10 @@ impl Situation<'_> {
             WaitingKind::Backlog => {
                 ("It is in the backlog.".into(), format!("Make it ready with `tugline task move {id} todo`."))
             }
+            WaitingKind::Assignee if self.was_worked_on => (
+                "Work on it was stopped, and nobody is assigned.".into(),
+                format!("Go on with `tugline retry {id}`, or give it to another with `tugline task start {id} AGENT`."),
+            ),
             WaitingKind::Assignee => {
                 ("Nobody is assigned.".into(), format!("Start it with `tugline task start {id} AGENT`."))
             }

@@ -45,9 +45,9 @@ impl Engine {
             Error::new(
                 Code::MissingKey,
                 "No model provider has an API key.",
-                "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY, store a key with \
-                 `tugline provider set anthropic`, sign in to a subscription with `tugline runtime login \
-                 claude-code`, or name a local model, as in `--model ollama/qwen3`.",
+                "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY, and restart Tugline if it is running \
+                 already. Or store a key with `tugline provider set anthropic`, sign in to a subscription with \
+                 `tugline runtime login claude-code`, or name a local model, as in `--model ollama/qwen3`.",
             )
         })
     }

@@ -31,12 +31,13 @@ impl SeenEvent {
             EventKind::ToolResult if self.data["isError"] == true => {
                 // A command says how it ended last, and any other tool first.
                 let output = self.text("output").trim();
-                let line = if self.text("name") == "shell" {
-                    output.lines().next_back().unwrap_or_default()
-                } else {
-                    output
-                };
-                format!("↳ failed: {}", headline(line, LINE_CHARS))
+                let mut lines = output.lines().filter(|line| !line.trim().is_empty()).rev();
+                let (ending, last_words) =
+                    (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+                match self.text("name") {
+                    "shell" => format!("↳ failed: {ending} {}", last_words.trim()),
+                    _ => format!("↳ failed: {}", headline(output, LINE_CHARS)),
+                }
             }
             EventKind::AgentMessage => format!("says: {}", headline(self.text("text"), LINE_CHARS)),
             EventKind::SpanStart => match self.text("spanKind") {

@@ -9,6 +9,7 @@ fn every_unfinished_task_has_a_reason_and_an_action() {
         for &(run_status, wait) in &runs {
             for open_dependency in [None, Some(("Schema", TaskStatus::Todo))] {
                 let situation = Situation {
+                    was_worked_on: false,
                     id: &id,
                     mission_id: &id,
                     status,

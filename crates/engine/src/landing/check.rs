@@ -161,7 +161,7 @@ impl Merging {
         {
             return Ok(vec![failure]);
         }
-        worktree.mark_prepared().await?;
+        worktree.mark_prepared(settings.setup_command.as_deref()).await?;
         let mut failures = Vec::new();
         for command in commands {
             // Each command sees the commit's files, whatever the one before did to them.

@@ -156,7 +156,7 @@ impl Engine {
         launcher.shell(&check.command, &folder, self.command_limits(), stop).await
     }
 
-    /// It is made and set up afresh only when the head has moved, since a check may run every minute.
+    /// It is made and set up afresh only when the head or the set-up has changed, since a check may run every minute.
     async fn checkout_of_head(
         &self,
         mirror: &Mirror,
@@ -164,8 +164,13 @@ impl Engine {
         settings: &RepoSettings,
     ) -> Result<Worktree> {
         let head = mirror.import(&self.open_repository(&settings.repo_path).await?, false).await?;
-        if mirror.has_worktree(key) && mirror.tip(key).await?.as_ref() != Some(&head) {
-            mirror.worktree(key, &head, &[]).await?.remove().await?;
+        if mirror.has_worktree(key) {
+            let old = mirror.worktree(key, &head, &[]).await?;
+            if mirror.tip(key).await?.as_ref() != Some(&head)
+                || old.lacks_set_up(settings.setup_command.as_deref())?
+            {
+                old.remove().await?;
+            }
         }
         if !mirror.has_worktree(key) {
             mirror.pin(key, &head).await?;
@@ -193,6 +198,6 @@ impl Engine {
                 ));
             }
         }
-        worktree.mark_prepared().await
+        worktree.mark_prepared(settings.setup_command.as_deref()).await
     }
 }

@@ -104,7 +104,9 @@ pub(crate) fn task_brief(
         notes.push(format!("When you end your turn, this command is run, and it must pass: {command}"));
     }
     if task.repo_path.is_some() {
-        notes.push("Your folder is a private checkout. Its files are committed for you.".to_owned());
+        let note = "Your folder is a private checkout with no remote, so you cannot push. Its files are committed for you, \
+                    and the user merges them or opens a pull request.";
+        notes.push(note.to_owned());
     }
     if task.repo_path.as_ref().is_some_and(|root| Path::new(root).join(".gitmodules").exists()) {
         notes.push("Edits inside git submodules are discarded.".to_owned());

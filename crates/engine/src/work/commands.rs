@@ -53,7 +53,7 @@ impl Worker {
         self.note(text).await
     }
 
-    async fn note(&self, text: String) -> Result<()> {
+    pub(super) async fn note(&self, text: String) -> Result<()> {
         self.write(Actor::System, move |tx, run| {
             tx.log(EventKind::Note, &run.run, json!({"text": text}));
             Ok(())

@@ -1,5 +1,6 @@
 //! A task's files: where the agent works, how the result is checked, and where it goes.
 
+mod baseline;
 mod commands;
 mod delivery;
 mod housekeeping;

@@ -132,6 +132,11 @@ impl Worker {
         let title = task.title.clone();
         let checkout = Checkout { mirror: mirror.clone(), worktree: worktree.clone(), title, trail };
         let place = Place::Checkout(Box::new(checkout));
+        if self.run.model_calls == 0 && worktree.lacks_set_up(settings.setup_command.as_deref())? {
+            place.save().await?;
+            worktree.remove().await?;
+            mirror.worktree(&task.id, &base, &settings.copy_files).await?;
+        }
         if !worktree.is_prepared() {
             self.note_missing_submodules(&worktree).await?;
             let has_earlier_work =
@@ -153,14 +158,7 @@ impl Worker {
             && task.passed_at_start.is_none()
             && is_untouched
         {
-            worktree.begin_trial().await?;
-            let passed = self.command("baseline", &command, &place).await?.exit.success();
-            worktree.end_trial().await?;
-            self.write_on_task(move |tx, task| {
-                task.passed_at_start = Some(passed);
-                tx.save_task_progress(task)
-            })
-            .await?;
+            self.check_start(&command, &place, &worktree).await?;
         }
         place.catch_up().await?;
         Ok(place)
@@ -217,7 +215,7 @@ impl Worker {
                 self.write(Actor::System, move |tx, run| tx.send_mail(run, letter)).await?;
             }
         }
-        worktree.mark_prepared().await?;
+        worktree.mark_prepared(settings.setup_command.as_deref()).await?;
         // Whatever set-up did to tracked files, such as a lock file, is not the agent's work.
         if settings.setup_command.is_some() {
             worktree.discard_changes().await?;

@@ -281,6 +281,7 @@ fn read_card(row: &mut Row) -> Result<Task> {
         mission_id: &task.mission_id,
         status: task.status,
         assignee_name,
+        was_worked_on: task.spend.usage.total() > 0,
         blocked_reason: blocked_reason.as_deref(),
         open_dependency: needed_title.as_deref().zip(needed_status),
         run_status,

@@ -92,6 +92,7 @@ async fn ctrl_c_stops_the_mission_ends_its_command_and_keeps_its_files() {
     let ran = finish(run).await;
     let task = &ran.json()["task"];
     assert_eq!((ran.code, &task["status"], &task["activeRunId"]), (1, &json!("todo"), &Value::Null));
+    assert!(text(&task["waitingOn"]["action"]).starts_with("Go on with `tugline retry"), "{task}");
     assert!(!is_alive(&process));
     assert!(install.cli(&["diff", &text(&task["id"])]).await.ok().stdout.contains("+++ b/greet.sh"));
 }

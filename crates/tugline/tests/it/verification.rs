@@ -224,3 +224,30 @@ async fn a_message_during_the_check_holds_the_branch_back_and_outlasts_the_run()
     let retried = install.model.requests().pop().unwrap();
     assert!(retried.turn() == 0 && retried.mentions("Break it."));
 }
+
+#[tokio::test]
+async fn a_mistyped_command_stops_the_mission_before_it_spends() {
+    let (install, repo) = (Install::new(|_| Turn::say(CLAIM)).await, Repo::with_failing_test());
+    let ran = install.cli_in(&repo, &["run", "fix it", "--verify", "nmp test"]).await;
+    assert!(ran.code == 1 && ran.stdout.contains("`nmp` was not found"), "{}", ran.stdout);
+    assert_eq!(install.model.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn a_retry_gets_the_set_up_that_was_added_since() {
+    let script = |seen: &Seen| match (seen.turn(), seen.last_text().contains("An earlier attempt")) {
+        (0, false) => shell("echo kept > work.txt"),
+        _ => Turn::say(CLAIM),
+    };
+    let (install, repo) =
+        (Install::new(script).await.with("TUGLINE_MAX_FIXES", "0"), Repo::with_failing_test());
+    let ran = install.cli_in(&repo, &["run", "fix it", "--verify", "deps/runner", "--json"]).await;
+    assert!(ran.code == 1 && ran.stderr.contains("tugline repo --setup"), "{}", ran.stderr);
+    let id = text(&ran.json()["task"]["id"]);
+
+    let set_up = "mkdir deps && echo 'grep kept work.txt' > deps/runner && chmod +x deps/runner";
+    install.cli_in(&repo, &["repo", "--setup", set_up]).await.ok();
+    let task = install.cli(&["retry", &id, "--json"]).await.ok().json()["task"].take();
+    assert_eq!(task["verdict"]["summary"], "`deps/runner` passed.");
+    assert_eq!(repo.git(&["diff", "--name-only", "main", &text(&task["branchRef"])]).trim(), "work.txt");
+}

@@ -86,7 +86,7 @@ async fn copied_and_set_up_files_stay_in_the_folder_and_out_of_commits() {
     let (mirror, start, worktree) = project.mission(&[".env", "./b", "link/key"]).await;
     assert!(!worktree.is_prepared());
     project.agent(&worktree, "mkdir -p node_modules/x out; touch node_modules/x/y 'out/[a] *' built");
-    worktree.mark_prepared().await.unwrap();
+    worktree.mark_prepared(None).await.unwrap();
     assert!(worktree.is_prepared());
     assert_eq!(project.agent(&worktree, "git status -s; stat -c %a .env"), "600");
 
@@ -130,7 +130,7 @@ async fn refuses_files_that_cannot_be_copied() {
 async fn reopens_as_it_is_and_recreates_from_the_branch() {
     let project = Project::new("touch .env");
     let (_, _, worktree) = project.mission(&[".env"]).await;
-    worktree.mark_prepared().await.unwrap();
+    worktree.mark_prepared(None).await.unwrap();
     project.agent(&worktree, "echo later > b; git stash -q; touch saved");
     worktree.save("Work").await.unwrap();
     project.agent(&worktree, "touch unsaved; git add unsaved");

@@ -15,11 +15,12 @@ use crate::{
 fn script(seen: &Seen) -> Turn {
     let exec = |command| Turn::call("exec", json!({"command": command}));
     match step(seen) {
-        0 if seen.mentions("Ship it") => exec("touch attach-pushed; git push nowhere"),
+        0 if seen.mentions("Ship it") => Turn::call(
+            "exec",
+            json!({"command": "touch attach-pushed; git push nowhere", "env": {"MODE": "fast"}}),
+        ),
         1 if seen.mentions("Ship it") => Turn::call("write", json!({"path": "attach.env", "content": "x"})),
-        2 if seen.mentions("Ship it") => {
-            Turn::call("exec", json!({"command": "echo built", "env": {"MODE": "fast"}}))
-        }
+        2 if seen.mentions("Ship it") => exec("echo built"),
         0 => exec("touch attach-alone"),
         _ => Turn::say("Done."),
     }
@@ -58,17 +59,16 @@ async fn the_plugin_holds_denies_and_falls_back() {
     let budget = json!({"scope": "tenant", "scopeId": "default", "limitTokens": 1_u64 << 40});
     server.post("/api/governance/budgets", budget).await;
 
-    let denying = async { answer(&server, &held(&server, "git push").await, "deny").await };
+    let exported = "export 'MODE=fast' && ";
+    let denying = async { answer(&server, &held(&server, exported).await, "deny").await };
     // Its name begins as those of our own runs do.
     tokio::join!(gateway.chat("tugline-trial", "Ship it"), denying);
     assert!(install.model.requests().last().unwrap().mentions("Not on a Friday"));
     assert!(!has("attach-pushed") && !has("attach.env"));
-    let calls = [
-        "touch attach-pushed; git push nowhere: denied",
-        "write attach.env: denied",
-        "export 'MODE=fast' && echo built: ok",
-    ];
-    assert_eq!(ledger(&server, 3).await, calls);
+    let calls =
+        ["touch attach-pushed; git push nowhere: denied", "write attach.env: denied", "echo built: ok"];
+    // The watcher, which may be the first to tell of a call, does not spell out its variables.
+    assert_eq!(Vec::from_iter(ledger(&server, 3).await.iter().map(|line| line.replace(exported, ""))), calls);
     assert_eq!(server.get("/ledger/api/recent").await[0]["session"]["key"], "agent:main:tugline-trial");
     let tokens = install.model.billed().tokens;
     let all = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output;

@@ -81,12 +81,21 @@ impl Worktree {
         self.note(PREPARED).exists()
     }
 
+    /// Whether it was prepared, but not with this command.
+    pub fn lacks_set_up(&self, command: Option<&str>) -> Result<bool> {
+        let Some(command) = command.filter(|_| self.is_prepared()) else { return Ok(false) };
+        Ok(files::read(&self.note(SET_UP_COMMAND))?.is_none_or(|last| last != command.as_bytes()))
+    }
+
     /// Records that set-up has run. The untracked files that exist now never enter a commit.
-    pub async fn mark_prepared(&self) -> Result<()> {
+    pub async fn mark_prepared(&self, command: Option<&str>) -> Result<()> {
         let mut session = Session::open(self).await?;
         session.kept = snapshot::set_up_output(&self.git).await?;
         let (file, list) = (self.note(PREPARED), path_list(&session.kept));
-        session.lock.work(move || files::write(&file, &list)).await?;
+        let (command_file, command) = (self.note(SET_UP_COMMAND), command.unwrap_or_default().to_owned());
+        let record =
+            move || files::write(&command_file, command.as_bytes()).and_then(|()| files::write(&file, &list));
+        session.lock.work(record).await?;
         session.show_agent().await
     }
 
@@ -195,6 +204,7 @@ const INDEX: &str = "index";
 const STATE: &str = "state.json";
 /// Lists what set-up made.
 const PREPARED: &str = "prepared";
+const SET_UP_COMMAND: &str = "set-up";
 
 impl fmt::Debug for Worktree {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
