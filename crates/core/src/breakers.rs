@@ -104,7 +104,9 @@ pub struct Vitals {
 pub struct Outage {
     /// Counted and not timed, so that a laptop's sleep uses none of them up.
     pub pauses: u32,
-    /// How many calls had been charged when it first parked.
+    /// The tries since it first parked in which something was charged.
+    pub charged_tries: u32,
+    /// How many calls had been charged when it last parked.
     pub model_calls: u64,
 }
 

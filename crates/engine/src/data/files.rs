@@ -16,7 +16,7 @@ use rustix::fs::OFlags;
 use tugline_core::{Error, OnPath, Result};
 use tugline_store::{BackupEntry, BackupWriter};
 
-use super::layout::{ARCHIVES, BACKED_UP, CONNECTORS, MIRRORS, PLUGINS, SCRATCH, is_archive};
+use super::layout::{ARCHIVES, BACKED_UP, CONNECTORS, MIRRORS, PLUGINS, SCRATCH, may_be_archive};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 /// So that it can be restored under any home, on macOS too.
@@ -64,7 +64,7 @@ impl Packer<'_> {
                 matches!(path, [_] | [_, "branches"] | [_, "branches", _] | [_, "branches", _, "state.json"])
             }
         })?;
-        self.pack_folder(ARCHIVES, |path| matches!(path, [name] if is_archive(name)))?;
+        self.pack_folder(ARCHIVES, |path| matches!(path, [name] if may_be_archive(name)))?;
         self.pack_folder(CONNECTORS, |_| true)?;
         self.pack_folder(PLUGINS, |_| true)?;
         Ok(self.files)

@@ -31,15 +31,23 @@ pub(super) const SHARED_FOLDERS: [&str; 3] = ["work", ARCHIVES, PLUGINS];
 /// Starts the name of a folder that holds what a restore replaced.
 pub(super) const REPLACED: &str = "replaced-";
 
-pub(super) fn is_archive(name: &str) -> bool {
+/// Also one that has been unpacked, or somewhat renamed.
+pub(super) fn may_be_archive(name: &str) -> bool {
     name.starts_with("events-") && (name.ends_with(".jsonl.gz") || name.ends_with(".jsonl"))
 }
 
-/// What is made in the folders of `work` is named by an id or a digest, but for the folder that probes a runtime.
+/// Only one with the time in its name that we gave it is sure to be ours.
+pub(super) fn is_archive(name: &str) -> bool {
+    let is_time = |part: &str| jiff::civil::DateTime::strptime("%Y%m%dT%H%M%SZ", part).is_ok();
+    may_be_archive(name) && name.split('-').nth(1).is_some_and(is_time)
+}
+
+/// What is made in the folders of `work` is named by an id or a digest.
 pub(super) fn is_work(name: &str) -> bool {
     let is_id =
         |part: &str| matches!(part.len(), 16 | 24) && part.bytes().all(|byte| byte.is_ascii_hexdigit());
-    name.starts_with("probe-") || name.split(['-', '.']).any(is_id)
+    let stem = name.trim_end_matches(".draft");
+    !stem.contains('.') && stem.split('-').any(is_id)
 }
 
 /// The folder, if all in it is ours, and else only what is. A home may have had a `work/scratch` or an `accounts`

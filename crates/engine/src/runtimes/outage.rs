@@ -17,7 +17,7 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(15);
 /// About ten hours in all.
 const MOST_PAUSES: u32 = 50;
 /// A try that is cut off is charged its whole output limit. This many take about two hours.
-const MOST_CHARGED_TRIES: u64 = 12;
+const MOST_CHARGED_TRIES: u32 = 12;
 
 /// What the run's pause on a model is stored under.
 pub(super) fn pause_subject(run: &Run, model: &str) -> String {
@@ -31,13 +31,16 @@ impl Tx<'_> {
         // The address is more likely wrong than the provider down, and whoever can mend it is still there.
         if is_unreached
             && vitals.outage.is_none()
-            && is_just_asked_for(&run)
+            && is_just_asked_for(&run, self.now())
             && self.find_agent(&run.agent_id, None)?.fallbacks.is_empty()
         {
             return self.fail(run, error);
         }
-        let outage = vitals.outage.get_or_insert(Outage { pauses: 0, model_calls: run.model_calls });
-        if outage.pauses >= MOST_PAUSES || run.model_calls >= outage.model_calls + MOST_CHARGED_TRIES {
+        let outage =
+            vitals.outage.get_or_insert(Outage { pauses: 0, charged_tries: 0, model_calls: run.model_calls });
+        outage.charged_tries += u32::from(run.model_calls > outage.model_calls);
+        outage.model_calls = run.model_calls;
+        if outage.pauses >= MOST_PAUSES || outage.charged_tries >= MOST_CHARGED_TRIES {
             let message = format!("{} It was still failing after {} pauses.", error.message, outage.pauses);
             return self.fail(run, Error { message, ..error });
         }
@@ -57,12 +60,10 @@ impl Tx<'_> {
 }
 
 /// A person started it a moment ago, and no model has answered it yet.
-fn is_just_asked_for(run: &Run) -> bool {
+fn is_just_asked_for(run: &Run, now: i64) -> bool {
     let is_a_persons = match run.cause {
         Cause::Request | Cause::Chat | Cause::Retry | Cause::FollowUp | Cause::Reassignment => true,
         Cause::Peer | Cause::Delegation | Cause::Pipeline | Cause::Routine | Cause::Critique => false,
     };
-    is_a_persons
-        && run.model_calls == 0
-        && run.started_at.is_some_and(|time| time - run.created_at < MINUTE_MS)
+    is_a_persons && run.model_calls == 0 && now - run.created_at < 2 * MINUTE_MS
 }

@@ -178,7 +178,7 @@ impl Engine {
         if let Some(version) = self.versions.0.lock().get(&key) {
             return Ok(Some(version.clone()));
         }
-        let folder = self.workspaces.scratch(&format!("probe-{}", profile.id)).await?;
+        let folder = self.workspaces.scratch(&format!("probe of {}", profile.id)).await?;
         let said = self.probe(profile, path, &profile.version_arguments, &folder).await;
         let is_version =
             |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');

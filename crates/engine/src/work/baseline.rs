@@ -38,8 +38,8 @@ impl Worker {
                 "Nothing was spent. Install that, or if the command is wrong, start a new mission with the right one.",
             )));
         }
-        let text = "The verify command needs a program that a fresh checkout lacks. If it is a dependency, say how to \
-                    install those with `tugline repo --setup COMMAND`.";
+        let text = "The verify command did not find a program. If it is mistyped, stop the mission. If it is a dependency, \
+                    say how to install those with `tugline repo --setup COMMAND`.";
         Ok(self.note(text.to_owned()).await?)
     }
 }

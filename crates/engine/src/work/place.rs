@@ -132,7 +132,11 @@ impl Worker {
         let title = task.title.clone();
         let checkout = Checkout { mirror: mirror.clone(), worktree: worktree.clone(), title, trail };
         let place = Place::Checkout(Box::new(checkout));
-        if self.run.model_calls == 0 && worktree.lacks_set_up(settings.setup_command.as_deref())? {
+        // An agent that is under way keeps its folder, with its ignored files and its own commits.
+        let conversation_id = self.run.conversation_id.clone();
+        if worktree.lacks_set_up(settings.setup_command.as_deref())?
+            && !self.engine.read(move |db, _| db.has_conversation(&conversation_id)).await?
+        {
             place.save().await?;
             worktree.remove().await?;
             mirror.worktree(&task.id, &base, &settings.copy_files).await?;

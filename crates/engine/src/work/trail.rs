@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::Mutex,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 use tugline_core::{Actor, Code, Error, Result, Task, TaskId, new_id};
@@ -17,11 +17,11 @@ use crate::{Engine, backoff::backoff, runs::Worker, tx::Tx};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// How long a failing remote is tried for.
-const PATIENCE_OF_RUN: Duration = Duration::from_mins(2);
-const PATIENCE_OF_REQUEST: Duration = Duration::from_secs(3);
-/// The agent waits for its tool's result meanwhile.
-const DRAFT_DEADLINE: Duration = Duration::from_secs(10);
+/// How long a failing remote is tried for, and how often at the least, since one transfer may take longer than that.
+const PATIENCE_OF_RUN: (Duration, u32) = (Duration::from_mins(2), 4);
+const PATIENCE_OF_REQUEST: (Duration, u32) = (Duration::from_secs(3), 1);
+/// The agent waits for its tool's result while a draft is pushed, so one that was this slow to fail is not tried at once again.
+const SLOW_FAILURE: Duration = Duration::from_secs(10);
 const REST_AFTER_SLOW_DRAFT: Duration = Duration::from_mins(1);
 
 pub(crate) struct Trail {
@@ -183,7 +183,7 @@ impl Trail {
         }
     }
 
-    /// Shares the files as they are between two saves. It tries once and briefly, since a later draft makes up for it.
+    /// Shares the files as they are between two saves. It tries once, since a later draft makes up for it.
     pub async fn push_draft(&self, worktree: &Worktree, title: &str) -> Result<()> {
         let (mut timed_out_at, key) = (self.turn.lock().await, self.draft_key());
         if timed_out_at.is_some_and(|time| time.elapsed() < REST_AFTER_SLOW_DRAFT) {
@@ -194,10 +194,9 @@ impl Trail {
         };
         self.check_lease().await?;
         let reference = self.reference("draft", &draft);
-        let Ok(pushed) = timeout(DRAFT_DEADLINE, self.remote.push(&draft, &reference, true)).await else {
-            *timed_out_at = Some(Instant::now());
-            return Err(self.remote.too_slow());
-        };
+        let begun = Instant::now();
+        let pushed = self.remote.push(&draft, &reference, true).await;
+        *timed_out_at = (pushed.is_err() && begun.elapsed() > SLOW_FAILURE).then(Instant::now);
         pushed?;
         self.write(move |tx| tx.save_shared_tip(&key, &draft)).await
     }
@@ -318,7 +317,7 @@ fn commit_reference(commit: &str) -> String {
 
 /// Tries again while the remote fails.
 async fn persist<F: Future<Output = Result<()>>>(
-    patience: Duration,
+    (patience, least_tries): (Duration, u32),
     stop: &CancellationToken,
     step: impl Fn() -> F,
 ) -> Result<()> {
@@ -327,7 +326,10 @@ async fn persist<F: Future<Output = Result<()>>>(
         failures += 1;
         let pause = backoff(FIRST_PAUSE, LONGEST_PAUSE, failures);
         match step().await {
-            Err(error) if error.code == Code::GitRemote && begun.elapsed() + pause < patience => {
+            Err(error)
+                if error.code == Code::GitRemote
+                    && (failures < least_tries || begun.elapsed() + pause < patience) =>
+            {
                 stop.run_until_cancelled(sleep(pause)).await.ok_or(error)?;
             }
             outcome => return outcome,

@@ -87,12 +87,13 @@ async fn the_data_goes_and_then_the_keys(backend: Backend) {
 
 #[tokio::test]
 async fn a_linked_folder_on_another_disk_is_cleared_and_stays_linked() {
+    let mine = ["events-2025-01-31.jsonl", "mine.txt", "probe-results", "scan-2025010412000000.pdf"];
     for link in ["work", "work/mirrors"] {
         let (install, repo, disk) = (Install::new(builder).await, Repo::with_failing_test(), shared_folder());
         let home = install.home();
         assert_ne!(home.metadata().unwrap().dev(), disk.path().metadata().unwrap().dev());
         for (link, folder) in [(link, "work"), ("archives", "archives")] {
-            put(disk.path(), &format!("{folder}/mine.txt"), "mine");
+            mine.iter().for_each(|name| put(disk.path(), &format!("{folder}/{name}"), "mine"));
             std::fs::create_dir_all(home.join(link).parent().unwrap()).unwrap();
             symlink(disk.path().join(folder), home.join(link)).unwrap();
         }
@@ -102,10 +103,10 @@ async fn a_linked_folder_on_another_disk_is_cleared_and_stays_linked() {
         server.task_becomes(&server.start_mission(mission).await.0, "done").await;
         stop(server).await;
         let left = || [link, "archives"].map(|link| names_in(&home.join(link)));
-        assert!(left().iter().all(|names| names.len() > 1), "{:?}", left());
+        assert!(left().iter().all(|names| names.len() > mine.len()), "{:?}", left());
 
         install.cli(&["reset", "--yes"]).await.ok();
-        assert_eq!(left(), [["mine.txt"]; 2]);
+        assert_eq!(left(), [mine; 2]);
         assert!(home.join(link).is_symlink() && home.join("archives").is_symlink());
         assert_eq!(install.cli(&["tasks", "--json"]).await.json()["tasks"], json!([]));
     }

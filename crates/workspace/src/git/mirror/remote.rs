@@ -64,21 +64,17 @@ impl Remote {
     async fn finish(&self, call: Call<'_>) -> Result<Output> {
         tokio::select! {
             output = call.output() => output,
-            _ = timeout(TIMEOUT, self.falls_silent()) => Err(self.too_slow()),
+            _ = timeout(TIMEOUT, self.falls_silent()) => Err(self.failure("it did not answer in time")),
         }
     }
 
     /// A refusal is an answer too.
     async fn falls_silent(&self) {
         sleep(FIRST_QUESTION_AFTER).await;
-        let question = || self.git.call("ls-remote --").args([ALIAS, "HEAD"]).output();
+        let question = || self.git.call("ls-remote --heads --").args([ALIAS]).output();
         while timeout(ANSWER_DEADLINE, question()).await.is_ok() {
             sleep(QUESTION_INTERVAL).await;
         }
-    }
-
-    pub fn too_slow(&self) -> Error {
-        self.failure("it did not answer in time")
     }
 
     fn failure(&self, cause: &str) -> Error {
