@@ -239,10 +239,11 @@ impl Output {
         )
     }
 
-    /// Git does not always name the cause when it cannot write a ref or an index.
+    /// Git names no cause when it cannot write a ref or a file that it has opened, and there may be room again by now.
     fn ran_out_of_space(&self) -> bool {
         let causes = ["No space left on device", "quota exceeded", "Out of diskspace", "File too large"];
-        causes.iter().any(|cause| self.stderr.contains(cause))
+        let unexplained = ["couldn't write '", "unable to write file", "unable to write new index file"];
+        causes.iter().chain(&unexplained).any(|cause| self.stderr.contains(cause))
             || self.exit == Exit::Signal(rustix::process::Signal::XFSZ.as_raw())
             || self.stderr.contains("write")
                 && rustix::fs::statvfs(&self.folder)

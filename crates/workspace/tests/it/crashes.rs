@@ -115,13 +115,16 @@ async fn what_is_left_of_a_half_deleted_worktree_is_cleared() {
 }
 
 #[tokio::test]
-async fn publishes_past_an_old_lock_but_not_a_live_one() {
-    let project = Project::new("touch .git/refs/heads/done.lock");
+async fn publishing_waits_for_a_live_lock_and_clears_one_that_a_crash_has_just_left() {
+    let project = Project::new("touch .git/refs/heads/live.lock .git/refs/heads/left.lock");
     let (mirror, start, _) = project.mission(&[]).await;
-    assert_fails(mirror.publish("mission", "done").await, Code::GitFailed, "done.lock");
-    project.user("touch -t 202001010000 .git/refs/heads/done.lock");
-    mirror.publish("mission", "done").await.unwrap();
-    assert_eq!(project.user("git rev-parse done"), start);
+    let holder = async {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        fs::remove_file(project.root.join(".git/refs/heads/live.lock")).unwrap();
+    };
+    tokio::join!(mirror.publish("mission", "live"), holder).0.unwrap();
+    mirror.publish("mission", "left").await.unwrap();
+    assert_eq!(["live", "left"].map(|name| project.user(&format!("git rev-parse {name}"))), [&*start; 2]);
 }
 
 #[tokio::test]

@@ -231,10 +231,7 @@ impl User {
                 return Ok(true);
             }
             Some("refused") => {
-                // Where git names no cause, the server asks the real disk, which has room.
-                let is_unexplained = text(&merge["error"]["message"]).contains("unable to write file");
-                let is_full = merge["error"]["error"] == "disk_full" || is_unexplained;
-                assert!(self.excuses.full_disk && is_full, "{merge:#}");
+                assert!(self.excuses.full_disk && merge["error"]["error"] == "disk_full", "{merge:#}");
             }
             Some(_) => return Ok(false),
             None => {

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use tokio::time::{sleep, timeout};
 use tugline_core::{Code, Error, Result};
 
 use super::Mirror;
@@ -18,8 +19,9 @@ use crate::{
     },
 };
 
-/// Git holds a ref's lock for moments, so one this old was left by a crash.
-const STALE_LOCK_AGE: Duration = Duration::from_secs(60);
+/// Git holds a ref's lock for moments, so one that lasts this long was left by a crash.
+const STALE_LOCK_AGE: Duration = Duration::from_secs(5);
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 impl Mirror {
     /// Copies the repository's HEAD in, and returns it. With `include_dirty`, returns a commit on top of it
@@ -157,11 +159,7 @@ impl Mirror {
             }
             Some(_) | None => {}
         }
-        let lock = repository.common_folder.join(format!("{target}.lock"));
-        let modified = lock.metadata().and_then(|found| found.modified());
-        if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE_LOCK_AGE)) {
-            files::remove(&lock)?;
-        }
+        outwait_lock(&repository.common_folder.join(format!("{target}.lock"))).await?;
         let output =
             user.fetch(&["--verbose"], self.git.folder(), &format!("{}:{target}", branch.reference)).await?;
         if output.exit == Exit::Code(1) && output.stderr.contains("(non-fast-forward)") {
@@ -183,6 +181,16 @@ impl Mirror {
         }
         output.success().map(drop)
     }
+}
+
+/// For the lock of a branch of ours in the user's repository. It is watched, since its age depends on the clock.
+async fn outwait_lock(lock: &Path) -> Result<()> {
+    let released = async {
+        while lock.exists() {
+            sleep(LOOK_AGAIN).await;
+        }
+    };
+    timeout(STALE_LOCK_AGE, released).await.or_else(|_| files::remove(lock))
 }
 
 fn import_reference(commit: &str) -> String {
