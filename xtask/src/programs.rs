@@ -90,7 +90,7 @@ pub fn from_pypi(requirements: &Path, folder: &Path) -> Result<PathBuf> {
 }
 
 pub fn unless_installed(pins: &Path, folder: &Path, install: impl FnOnce() -> Result<()>) -> Result<()> {
-    let (wanted, stamp) = (fs::read(pins)?, folder.join("installed"));
+    let (wanted, stamp) = (fs::read(pins)?, folder.join(".installed"));
     if fs::read(&stamp).is_ok_and(|installed| installed == wanted) {
         return Ok(());
     }
