@@ -242,8 +242,12 @@ impl Output {
     /// Git names no cause when it cannot write a ref or a file that it has opened, and there may be room again by now.
     fn ran_out_of_space(&self) -> bool {
         let causes = ["No space left on device", "quota exceeded", "Out of diskspace", "File too large"];
-        let unexplained = ["couldn't write '", "unable to write file", "unable to write new index file"];
-        causes.iter().chain(&unexplained).any(|cause| self.stderr.contains(cause))
+        let failures = ["couldn't write '", "unable to write file", "unable to write new index file"];
+        let is_unexplained = |line: &str| {
+            failures.iter().filter_map(|it| line.split_once(it)).any(|(_, rest)| !rest.contains(": "))
+        };
+        causes.iter().any(|cause| self.stderr.contains(cause))
+            || self.stderr.lines().any(is_unexplained)
             || self.exit == Exit::Signal(rustix::process::Signal::XFSZ.as_raw())
             || self.stderr.contains("write")
                 && rustix::fs::statvfs(&self.folder)

@@ -139,3 +139,24 @@ async fn a_save_that_does_not_fit_loses_nothing() {
     assert_eq!(project.files_in(&worktree.save("Work").await.unwrap().commit), "a b big");
     project.assert_sound();
 }
+
+#[tokio::test]
+async fn a_failed_write_is_taken_for_a_full_disk_only_where_git_names_no_other_cause() {
+    for (said, code, shown) in [
+        ("error: unable to write file a", Code::DiskFull, "disk is full"),
+        (
+            "error: unable to write file objects/12/34: Permission denied",
+            Code::GitFailed,
+            "Permission denied",
+        ),
+    ] {
+        let project = Project::new("");
+        let (_, start, worktree) = project.mission(&[]).await;
+        project.agent(&worktree, "echo new > c");
+        let script =
+            format!("case \"$*\" in *write-tree*) echo '{said}' >&2; exit 128;; esac; exec \"$git\" \"$@\"");
+        let workspaces = Workspaces::new(wrapping_git(&project, &script), project.home.join("our dätä"));
+        let mirror = workspaces.mirror(&project.root).await.unwrap();
+        assert_fails(mirror.worktree("mission", &start, &[]).await.unwrap().save("Work").await, code, shown);
+    }
+}
