@@ -33,7 +33,7 @@ pub(crate) struct Trail {
     /// The run under whose lease it writes, and what stops that. A person's request has none.
     lease: Option<(Arc<RunRecord>, CancellationToken)>,
     /// Keeps a draft from being recorded after a later one, or after the save that replaces it. It holds
-    /// when the last draft ran out of time.
+    /// when the last draft failed, if that took long.
     turn: Mutex<Option<Instant>>,
 }
 
@@ -185,8 +185,8 @@ impl Trail {
 
     /// Shares the files as they are between two saves. It tries once, since a later draft makes up for it.
     pub async fn push_draft(&self, worktree: &Worktree, title: &str) -> Result<()> {
-        let (mut timed_out_at, key) = (self.turn.lock().await, self.draft_key());
-        if timed_out_at.is_some_and(|time| time.elapsed() < REST_AFTER_SLOW_DRAFT) {
+        let (mut failed_slowly_at, key) = (self.turn.lock().await, self.draft_key());
+        if failed_slowly_at.is_some_and(|time| time.elapsed() < REST_AFTER_SLOW_DRAFT) {
             return Ok(());
         }
         let Some(draft) = worktree.draft(title, self.tip(&key).await?.as_deref()).await? else {
@@ -196,7 +196,7 @@ impl Trail {
         let reference = self.reference("draft", &draft);
         let begun = Instant::now();
         let pushed = self.remote.push(&draft, &reference, true).await;
-        *timed_out_at = (pushed.is_err() && begun.elapsed() > SLOW_FAILURE).then(Instant::now);
+        *failed_slowly_at = (pushed.is_err() && begun.elapsed() > SLOW_FAILURE).then(Instant::now);
         pushed?;
         self.write(move |tx| tx.save_shared_tip(&key, &draft)).await
     }
