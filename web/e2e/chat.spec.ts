@@ -170,8 +170,9 @@ test("a mention picks who answers, a question is answered, and /reset forgets", 
   await expect(box(page)).toHaveValue("@Bugsy hunt now");
   await page.keyboard.press("Enter");
 
-  await expect(speech(page, "Which browser?")).toContainText("Bugsy");
+  // Until the run parks, the tool in use shows the question too.
   await expect(log(page).getByText("Bugsy is waiting for your answer.")).toBeVisible();
+  await expect(speech(page, "Which browser?")).toContainText("Bugsy");
   await screenshots(page, "team-question");
   await page.getByRole("button", { name: "Answer" }).click();
   await page.keyboard.type("Firefox");
