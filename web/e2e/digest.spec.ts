@@ -22,6 +22,7 @@ test("a digest is seen once, and what came after it is kept for the next", async
   await expect(first).toContainText("1 mission finished. 1 mission failed. $0.0042 was spent");
   await expect(first).not.toContainText("since");
   await expect(first.getByRole("listitem")).toHaveText([/Name the boat/]);
+  await expect(first).toContainText("in the list below");
   await expect(page.getByRole("region", { name: "Blocked" })).toContainText("Draw the logo");
   await expectAccessible(page);
   await screenshots(page, "digest");

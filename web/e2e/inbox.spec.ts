@@ -120,8 +120,9 @@ test("finished work is read, and merged or dismissed", async ({ page, api, model
   await item("Fix addition").getByRole("button", { name: "Merge into main" }).click();
   await expect(news).toContainText('Merged "Fix addition" into main.');
   await expect(news).not.toContainText("was not merged");
-  await screenshots(page, "inbox-merged");
   await expect(page.getByText("Nothing needs you")).toBeVisible();
+  await expect(page.getByText("in the list below")).toBeHidden();
+  await screenshots(page, "inbox-merged");
   await expect.poll(() => repo.git("show", "main:add.sh")).toContain(FIX.new_string);
   expect(repo.git("branch", "--no-merged")).toContain("tugline/fix-it-again");
 });

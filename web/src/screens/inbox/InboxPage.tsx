@@ -52,7 +52,7 @@ export function InboxPage() {
       >
         {(items) => (
           <PageBody>
-            <WhileAway {...away} />
+            <WhileAway {...away} inbox={items} />
             {items.length === 0 && isCalm && calm}
             {groups.map(({ rows, ...heading }) => (
               <InboxSection key={heading.id} {...heading}>

@@ -11,13 +11,16 @@ import { TaskLink } from "@/ui/Links";
 import { Card } from "@/ui/Page";
 import { explain } from "@/ui/Prose";
 import { TaskBadge } from "@/ui/Status";
+import type { Item } from "./kinds";
 import type { Digest, useDigest } from "./useDigest";
 
 const SHOWN_AT_FIRST = 4;
 const DAY_MS = 24 * 3_600_000;
 
-export function WhileAway({ digest, error, refetch, dismiss }: ReturnType<typeof useDigest>) {
-  if (digest) return <Summary digest={digest} onDismiss={dismiss} />;
+type Props = ReturnType<typeof useDigest> & { inbox: Item[] };
+
+export function WhileAway({ digest, error, refetch, dismiss, inbox }: Props) {
+  if (digest) return <Summary digest={digest} inbox={inbox} onDismiss={dismiss} />;
   if (!error) return null;
   return (
     <p role="status" className="text-ink-faint">
@@ -29,12 +32,14 @@ export function WhileAway({ digest, error, refetch, dismiss }: ReturnType<typeof
   );
 }
 
-function Summary({ digest, onDismiss }: { digest: Digest; onDismiss: () => void }) {
+function Summary({ digest, inbox, onDismiss }: { digest: Digest; inbox: Item[]; onDismiss: () => void }) {
   const { since, until, finished, failed, waiting, spend, modelCalls } = digest;
   const [showsAll, setShowsAll] = useState(false);
   const inInbox = new Set(waiting.map((item) => item.task?.id));
   const ended = [...failed.tasks, ...finished.tasks];
   const others = ended.filter((task) => !inInbox.has(task.id));
+  // The digest holds still, but the Inbox empties as it is answered.
+  const someStillWait = ended.some(({ id }) => inInbox.has(id) && inbox.some((item) => item.task?.id === id));
   const unlisted = finished.count + failed.count - ended.length;
   // With no earlier visit to start from, the server looks back exactly one day.
   const isFirstVisit = until - since === DAY_MS;
@@ -64,7 +69,7 @@ function Summary({ digest, onDismiss }: { digest: Digest; onDismiss: () => void 
                 </>
               )}
             </p>
-            {others.length < ended.length && (
+            {someStillWait && (
               <p className="text-ink-faint text-sm">Those that need you are in the list below.</p>
             )}
           </div>
