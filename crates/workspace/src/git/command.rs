@@ -9,6 +9,7 @@ use std::{
 
 use tugline_core::{Code, Error, Result};
 
+use super::files::Lock;
 use crate::process::{Capture, Exit, Launcher};
 
 pub(super) const NAME: &str = "Tugline";
@@ -63,6 +64,7 @@ pub(super) struct Git {
     folder: PathBuf,
     variables: Vec<(&'static str, OsString)>,
     config: Vec<(OsString, OsString)>,
+    lock: Option<Lock>,
 }
 
 impl Git {
@@ -73,6 +75,7 @@ impl Git {
             folder: folder.to_owned(),
             variables: VARIABLES.map(|(name, value)| (name, value.into())).into(),
             config: CONFIG.map(|(name, value)| (name.into(), value.into())).into(),
+            lock: None,
         }
     }
 
@@ -103,6 +106,12 @@ impl Git {
 
     pub fn with_index(self, index: &Path) -> Self {
         self.variable("GIT_INDEX_FILE", index).config("core.splitIndex", "false")
+    }
+
+    /// Git can leave its own lock files behind if a signal ends it. So each call is left to finish even if the server
+    /// dies, and keeps `lock` until then.
+    pub fn under(self, lock: Lock) -> Self {
+        Self { lock: Some(lock), ..self }
     }
 
     pub fn launched_by(self, launcher: &Launcher) -> Self {
@@ -187,6 +196,7 @@ impl Call<'_> {
             Error::new(Code::Environment, "The git program is not on PATH.", "Install git 2.39 or later.")
         })?;
         let mut job = git.launcher.job(&program, &git.folder, TIMEOUT);
+        job.lock = git.lock.as_ref().map(|lock| lock.file.clone());
         // A setting may pass `GIT_DIR` and its like on to agents, but they must not steer our own calls.
         for name in git.launcher.variable_names().filter(|name| name.as_bytes().starts_with(b"GIT_")) {
             if !PERSONAL.iter().any(|(personal, _)| name == *personal) {

@@ -14,7 +14,7 @@ use tugline_core::{Error, OnPath, Result};
 /// it knows that any of git's lock files that it covers is stale.
 #[derive(Clone)]
 pub(super) struct Lock {
-    _held: Arc<File>,
+    pub file: Arc<File>,
 }
 
 impl Lock {
@@ -24,7 +24,7 @@ impl Lock {
         let locking = tokio::task::spawn_blocking(move || {
             fs::create_dir_all(&owned)?;
             let file = File::open(&owned)?;
-            file.lock().map(|()| Self { _held: Arc::new(file) })
+            file.lock().map(|()| Self { file: Arc::new(file) })
         });
         locking.await.map_err(Error::internal)?.on("lock", folder)
     }

@@ -173,6 +173,7 @@ impl Launcher {
         command.env_clear().envs(self.child_variables.iter());
         Job {
             command,
+            lock: None,
             program: program.to_owned(),
             folder: folder.to_owned(),
             timeout,
@@ -184,6 +185,8 @@ impl Launcher {
 /// A program that is about to run. Arguments and variables added to `command` reach it.
 pub(crate) struct Job {
     pub command: Command,
+    /// A locked file, which stays locked until the program has gone. Such a program gets time to finish before any signal.
+    pub lock: Option<Arc<File>>,
     program: PathBuf,
     folder: PathBuf,
     timeout: Duration,
@@ -265,12 +268,12 @@ impl Job {
         output: io::PipeWriter,
         errors: io::PipeWriter,
     ) -> io::Result<Supervisor> {
-        let Self { mut command, sandbox, .. } = self;
+        let Self { mut command, lock, sandbox, .. } = self;
         if let Some(sandbox) = sandbox {
             command.env(HANDOVER_VARIABLE, serde_json::to_string(&sandbox)?);
         }
         let (lifeline, far_end) = UnixStream::pair()?;
-        lifeline::send_input(&lifeline, input)?;
+        lifeline::hand_over(&lifeline, input, lock.as_deref())?;
         lifeline.set_nonblocking(true)?;
         let process = command.stdin(OwnedFd::from(far_end)).stdout(output).stderr(errors).spawn()?;
         Ok(Supervisor { process, lifeline })

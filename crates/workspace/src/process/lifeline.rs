@@ -1,9 +1,10 @@
 //! The socket between the server and one supervisor, which has its end as standard input.
 //!
-//! The server sends one message, which carries the program's own standard input, and closes its end to
-//! have the program ended. The supervisor answers with [`Report`]s.
+//! The server sends one message, which carries the program's own standard input and any lock that it runs under.
+//! It closes its end to have the program ended. The supervisor answers with [`Report`]s.
 
 use std::{
+    fs::File,
     io::{self, IoSlice, IoSliceMut},
     mem::MaybeUninit,
     os::fd::{AsFd, OwnedFd},
@@ -39,26 +40,26 @@ impl Report {
     }
 }
 
-const ROOM_FOR_ONE_DESCRIPTOR: usize = rustix::cmsg_space!(ScmRights(1));
+const ROOM_FOR_DESCRIPTORS: usize = rustix::cmsg_space!(ScmRights(2));
 
-pub(super) fn send_input(lifeline: impl AsFd, input: impl AsFd) -> io::Result<()> {
-    let descriptors = [input.as_fd()];
-    let mut room = [MaybeUninit::uninit(); ROOM_FOR_ONE_DESCRIPTOR];
+pub(super) fn hand_over(lifeline: impl AsFd, input: impl AsFd, lock: Option<&File>) -> io::Result<()> {
+    let descriptors = Vec::from_iter([input.as_fd()].into_iter().chain(lock.map(File::as_fd)));
+    let mut room = [MaybeUninit::uninit(); ROOM_FOR_DESCRIPTORS];
     let mut control = SendAncillaryBuffer::new(&mut room);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
     sendmsg(lifeline, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
     Ok(())
 }
 
-pub(super) fn receive_input(lifeline: impl AsFd) -> io::Result<OwnedFd> {
-    let mut room = [MaybeUninit::uninit(); ROOM_FOR_ONE_DESCRIPTOR];
+/// Gives the input, and the lock if there is one.
+pub(super) fn take_over(lifeline: impl AsFd) -> io::Result<(OwnedFd, Option<OwnedFd>)> {
+    let mut room = [MaybeUninit::uninit(); ROOM_FOR_DESCRIPTORS];
     let mut control = RecvAncillaryBuffer::new(&mut room);
     recvmsg(lifeline, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
-    let input = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    });
-    let input = input.ok_or(io::ErrorKind::UnexpectedEof)?;
-    fcntl_setfd(&input, FdFlags::CLOEXEC)?;
-    Ok(input)
+    let Some(RecvAncillaryMessage::ScmRights(mut descriptors)) = control.drain().next() else {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    };
+    let (input, lock) = (descriptors.next().ok_or(io::ErrorKind::UnexpectedEof)?, descriptors.next());
+    lock.iter().chain([&input]).try_for_each(|descriptor| fcntl_setfd(descriptor, FdFlags::CLOEXEC))?;
+    Ok((input, lock))
 }

@@ -5,7 +5,10 @@
 use std::{
     ffi::{OsStr, OsString},
     io::{self, Read},
-    os::unix::{net::UnixStream, process::CommandExt},
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
     process::ExitCode,
     time::{Duration, Instant},
 };
@@ -29,6 +32,8 @@ use crate::sandbox;
 /// The first argument that makes the binary a supervisor.
 pub const SUPERVISE_COMMAND: &str = "__supervise";
 
+/// How long a program under a lock has to finish by itself, once it is to be ended.
+const TIME_TO_FINISH: Duration = Duration::from_secs(10);
 /// How long the tree has to exit after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 /// When to give up on a process that SIGKILL does not end, such as another user's.
@@ -52,6 +57,9 @@ pub fn supervise(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
     };
     Report::Started { group: tree.program.as_raw_pid() }.send(io::stdin());
     tree.wait_for_exit_or_stop();
+    if tree.lock.is_some() {
+        tree.let_finish();
+    }
     tree.end();
     let Some(status) = tree.status else { return ExitCode::FAILURE };
     Report::Ended { wait_status: status.as_raw() }.send(io::stdin());
@@ -65,11 +73,12 @@ struct Tree {
     status: Option<WaitStatus>,
     child_exited: UnixStream,
     told_to_stop: UnixStream,
+    lock: Option<OwnedFd>,
 }
 
 impl Tree {
     fn start(program: &OsStr, arguments: impl Iterator<Item = OsString>) -> io::Result<Self> {
-        let input = lifeline::receive_input(io::stdin())?;
+        let (input, lock) = lifeline::take_over(io::stdin())?;
         // Our own session keeps us out of reach of signals to the server's group, and leaves the program
         // no terminal to prompt on. Its own group keeps us out of reach of its `kill 0`.
         setsid()?;
@@ -78,7 +87,7 @@ impl Tree {
         let told_to_stop = readable_on(&[SIGTERM, SIGINT, SIGHUP])?;
         let mut command = sandbox::command_for(program)?;
         let program = Pid::from_child(&command.args(arguments).stdin(input).process_group(0).spawn()?);
-        Ok(Self { program, status: None, child_exited, told_to_stop })
+        Ok(Self { program, status: None, child_exited, told_to_stop, lock })
     }
 
     fn wait_for_exit_or_stop(&mut self) {
@@ -96,6 +105,13 @@ impl Tree {
         }
     }
 
+    fn let_finish(&mut self) {
+        let began = Instant::now();
+        while self.reap() && self.status.is_none() && began.elapsed() < TIME_TO_FINISH {
+            self.pause();
+        }
+    }
+
     fn end(&mut self) {
         let began = Instant::now();
         if !self.reap() {
@@ -107,9 +123,13 @@ impl Tree {
             if began.elapsed() >= GRACE {
                 self.signal(&[Signal::KILL]);
             }
-            // However this returns, the next step is to look again.
-            let _ = poll(&mut [PollFd::new(&self.child_exited, PollFlags::IN)], Some(&LOOK_AGAIN));
+            self.pause();
         }
+    }
+
+    fn pause(&self) {
+        // However this returns, the next step is to look again.
+        let _ = poll(&mut [PollFd::new(&self.child_exited, PollFlags::IN)], Some(&LOOK_AGAIN));
     }
 
     /// Errors are of no interest here: the process has just exited, or is not ours to end.

@@ -7,7 +7,7 @@ use tugline_workspace::{Launcher, Repository, Workspaces};
 
 use crate::{
     project::{Project, assert_fails},
-    support::launcher,
+    support::{launcher, within},
 };
 
 /// A launcher whose `git` is `script`, in which `$git` is the real one.
@@ -159,4 +159,25 @@ async fn a_failed_write_is_taken_for_a_full_disk_only_where_git_names_no_other_c
         let mirror = workspaces.mirror(&project.root).await.unwrap();
         assert_fails(mirror.worktree("mission", &start, &[]).await.unwrap().save("Work").await, code, shown);
     }
+}
+
+/// A signal that reaches git just as it takes a lock leaves the lock behind. This makes that moment long.
+const SLOW_TO_LOCK: &str = r#"
+    case "$*" in "update-ref --stdin -m"*) touch .git/HEAD.lock; sleep 1.5; rm .git/HEAD.lock ;; esac
+    exec "$git" "$@"
+"#;
+
+#[tokio::test]
+async fn a_merge_that_is_cut_off_leaves_no_lock_in_the_users_repository() {
+    let project = Project::new("");
+    let (mirror, start) = project.import(false).await;
+    let work = project.task(&mirror, "mission", &start, "echo new > b").await;
+    let slow = Workspaces::new(wrapping_git(&project, SLOW_TO_LOCK), project.home.join("our dätä"));
+    let slow = slow.mirror(&project.root).await.unwrap();
+    tokio::select! {
+        landed = slow.land("main", &start, &work) => panic!("{landed:?}"),
+        () = within(20, "git takes its lock", || project.root.join(".git/HEAD.lock").exists()) => {}
+    }
+    assert!(mirror.land("main", &start, &work).await.unwrap());
+    assert_eq!(project.user("git rev-parse @; git status -s; find .git -name '*.lock'"), work);
 }

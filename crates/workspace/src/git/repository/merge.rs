@@ -30,12 +30,13 @@ impl Repository {
         commit: &str,
         note: &Path,
     ) -> Result<bool> {
-        let _lock = Lock::folder(&self.common_folder).await?;
+        let lock = Lock::folder(&self.common_folder).await?;
         let (tip, checkout) = self.find_target(target).await?;
         if tip != head {
-            return Ok(false);
+            // The last server's git may have finished the move while we waited for the lock.
+            return Ok(tip == commit);
         }
-        let git = checkout.as_ref().unwrap_or(self).committing(&self.settings().await?);
+        let git = checkout.as_ref().unwrap_or(self).committing(&self.settings().await?).under(lock);
         let mut updates = format!("update {} {commit} {head}\n", reference_of(target));
         if checkout.is_some() {
             updates += &format!("update ORIG_HEAD {head}\n");
