@@ -68,4 +68,4 @@ pub use team::{
 };
 pub use test_files::touched_tests;
 pub use token::{new_token, token_digest};
-pub use waiting::{Situation, WaitingKind, WaitingOn};
+pub use waiting::{Situation, WaitingKind, WaitingOn, raising};

@@ -61,6 +61,13 @@ pub struct Room {
     pub price: Price,
 }
 
+impl Room {
+    /// What the smallest call that is admitted would reserve.
+    pub fn least_needed(&self, prompt_tokens: u64, wanted_output: u64) -> Usd {
+        self.price.worst_case(prompt_tokens, LEAST_USEFUL_OUTPUT.min(wanted_output))
+    }
+}
+
 /// Below this an agent cannot finish a thought, so the call would be wasted.
 pub const LEAST_USEFUL_OUTPUT: u64 = 512;
 /// A limit this high rarely cuts a reply short, so it beats waiting for other calls to settle.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{RunStatus, TaskId, TaskStatus, Wait, names::word_enum};
+use crate::{Allotment, BudgetUnit, RunStatus, Scope, TaskId, TaskStatus, Wait, names::word_enum};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct WaitingOn {
@@ -58,10 +58,24 @@ impl WaitingKind {
     }
 }
 
+/// The action for a task that `cap` has parked.
+pub fn raising(cap: Option<&Allotment>, task_id: &TaskId) -> String {
+    // The command does not take a firing's budget.
+    let how = cap.filter(|cap| cap.scope != Scope::Firing).map_or("in the Inbox".into(), |cap| {
+        let id = cap.scope_id.clone();
+        let owner = if cap.scope == Scope::Mission { TaskId(id).short().to_owned() } else { id };
+        let amount = if cap.unit == BudgetUnit::Usd { "USD" } else { "--tokens COUNT" };
+        format!("with `tugline budget set {} {owner} {amount}`", cap.scope)
+    });
+    format!(
+        "Raise it {how}. The run then goes on by itself, and `tugline follow {}` shows it.",
+        task_id.short()
+    )
+}
+
 /// All that the reason depends on.
 pub struct Situation<'a> {
     pub id: &'a TaskId,
-    pub mission_id: &'a TaskId,
     pub status: TaskStatus,
     pub assignee_name: Option<&'a str>,
     pub was_worked_on: bool,
@@ -126,14 +140,7 @@ impl Situation<'_> {
                  `tugline node remove NAME` gives up on one that has gone for good."
                     .into(),
             ),
-            WaitingKind::Budget => (
-                note.to_owned(),
-                format!(
-                    "Raise it with `tugline budget set` (for this mission: `tugline budget set mission {} USD`). \
-                     The run then goes on by itself, and `tugline follow {id}` shows it.",
-                    self.mission_id.short()
-                ),
-            ),
+            WaitingKind::Budget => (note.to_owned(), raising(None, self.id)),
             WaitingKind::Quota => (
                 note.to_owned(),
                 format!(

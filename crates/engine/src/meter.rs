@@ -191,7 +191,10 @@ impl Tx<'_> {
             Admission::Admit { output_limit } => output_limit,
             Admission::Wait => return Ok(Reserved::Wait),
             Admission::Refuse(index) => {
-                return self.refuse(&run.subject(), caps.swap_remove(index)).map(Reserved::Refused);
+                let needed = rooms[index].least_needed(bound.prompt_tokens, bound.output_tokens);
+                return self
+                    .refuse(&run.subject(), caps.swap_remove(index), Some(needed))
+                    .map(Reserved::Refused);
             }
         };
         let worst_case = Spend {
@@ -257,18 +260,24 @@ impl Tx<'_> {
         }
         caps.into_iter()
             .find(|cap| cap.paused || cap.is_used_up())
-            .map(|cap| self.refuse(&run.subject(), cap))
+            .map(|cap| self.refuse(&run.subject(), cap, None))
             .transpose()
             .map(Ok)
     }
 
-    pub fn refuse(&mut self, subject: &Subject, mut cap: Allotment) -> Result<String> {
+    /// `needed` is in the cap's unit.
+    pub fn refuse(&mut self, subject: &Subject, mut cap: Allotment, needed: Option<Usd>) -> Result<String> {
         cap.paused = true;
         self.save_budget(&cap)?;
         let (owner, budget) = (cap.scope.owner(), cap.shown(None));
-        let over = budget.overshoot().map(|amount| format!(", which is {amount} over")).unwrap_or_default();
+        let gap = match (budget.overshoot(), needed, cap.unit) {
+            (Some(amount), ..) => format!(", which is {amount} over"),
+            (None, Some(needed), BudgetUnit::Usd) => format!(", and the call needs room for {needed}"),
+            (None, Some(needed), BudgetUnit::Tokens) => format!(", and the call needs room for {}", needed.0),
+            (None, None, _) => String::new(),
+        };
         let message = format!(
-            "The {owner}'s budget cannot pay for another model call: {} is spent{over}.",
+            "The {owner}'s budget cannot pay for another model call: {} is spent{gap}.",
             budget.standing()
         );
         self.log(

@@ -11,7 +11,6 @@ fn every_unfinished_task_has_a_reason_and_an_action() {
                 let situation = Situation {
                     was_worked_on: false,
                     id: &id,
-                    mission_id: &id,
                     status,
                     assignee_name: None,
                     blocked_reason: None,

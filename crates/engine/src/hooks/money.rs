@@ -56,6 +56,9 @@ impl Tx<'_> {
             return Ok(Some(unpriced(&model).to_string()));
         }
         let Some(cap) = caps.into_iter().find(|cap| cap.paused || cap.is_used_up()) else { return Ok(None) };
-        Ok(Some(format!("{} Raise it in Tugline, under Governance.", self.refuse(&hooked.subject, cap)?)))
+        Ok(Some(format!(
+            "{} Raise it in Tugline, under Governance.",
+            self.refuse(&hooked.subject, cap, None)?
+        )))
     }
 }

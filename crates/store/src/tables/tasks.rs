@@ -2,11 +2,13 @@
 
 use std::{borrow::Cow, ops::Deref};
 
-use tugline_core::{AgentId, Result, RunId, Situation, Task, TaskId, TaskStatus, TeamId, Verdict, Wait};
+use tugline_core::{
+    AgentId, Result, RunId, Situation, Task, TaskId, TaskStatus, TeamId, Verdict, Wait, WaitingKind, raising,
+};
 
 use super::{Page, charges::read_spend};
 use crate::{
-    Reader, Writer,
+    Payer, Reader, Writer,
     asker::in_sight,
     sql::{Json, Row, Select},
 };
@@ -78,7 +80,7 @@ impl Reader {
              t.delegated_by_run_id, t.delegated_by_agent_id, t.base_commit, t.passed_at_start, t.sealed_brief \
              FROM {SOURCE} WHERE t.id = $1"
         );
-        self.sql.one(&select, &[&id], |row| {
+        let mut found = self.sql.one(&select, &[&id], |row| {
             let card = read_card(row)?;
             let task = Task {
                 description: row.take()?,
@@ -97,7 +99,9 @@ impl Reader {
                 passed_at_start: row.take()?,
                 sealed_brief: row.take()?,
             })
-        })
+        })?;
+        found.iter_mut().try_for_each(|record| self.name_paused_cap(&mut record.task))?;
+        Ok(found)
     }
 
     /// Up to two ids, which is enough to tell whether a short id is ambiguous.
@@ -133,7 +137,26 @@ impl Reader {
         if let Some(ready) = filter.ready {
             select.text(if ready { "AND" } else { "AND NOT" }).text(READY);
         }
-        select.and(after, &page.cursor).bind(order, &page.limit).all(&self.sql, read_card)
+        let mut tasks = select.and(after, &page.cursor).bind(order, &page.limit).all(&self.sql, read_card)?;
+        tasks.iter_mut().try_for_each(|task| self.name_paused_cap(task))?;
+        Ok(tasks)
+    }
+
+    /// Few tasks wait for a budget, so this is no part of the cards' query.
+    fn name_paused_cap(&self, task: &mut Task) -> Result<()> {
+        let Some(waiting) = task.waiting_on.as_mut().filter(|waiting| waiting.kind == WaitingKind::Budget)
+        else {
+            return Ok(());
+        };
+        let budgets = self.budgets_of(Payer {
+            run_id: task.active_run_id.as_deref(),
+            agent_id: task.assignee_agent_id.as_deref(),
+            mission_id: Some(&task.mission_id),
+            team_id: task.team_id.as_deref(),
+            trace_id: Some(&task.trace_id),
+        })?;
+        waiting.action = raising(budgets.iter().find(|budget| budget.paused), &task.id);
+        Ok(())
     }
 
     pub fn open_subtasks(&self, parent_id: &TaskId) -> Result<u64> {
@@ -278,7 +301,6 @@ fn read_card(row: &mut Row) -> Result<Task> {
     };
     let situation = Situation {
         id: &task.id,
-        mission_id: &task.mission_id,
         status: task.status,
         assignee_name,
         was_worked_on: task.spend.usage.total() > 0,

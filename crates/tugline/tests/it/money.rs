@@ -74,7 +74,14 @@ async fn a_parked_mission_goes_on_when_its_cap_is_raised(backend: Backend) {
         let ran = install.cli(&[command, &text(&task["id"])]).await;
         assert!(ran.code == 1 && ran.stderr.contains("`tugline budget set mission"), "{ran:?}");
     }
+    assert!(text(&task["waitingOn"]["reason"]).contains(", and the call needs room for $0.0"), "{task:#}");
+
+    // The advice names whichever cap is in the way.
+    install.cli(&["budget", "set", "tenant", "default", "--tokens", "100"]).await.ok();
     install.cli(&["budget", "set", "mission", &text(&task["id"]), "2"]).await.ok();
+    let ran = install.cli(&["follow", &text(&task["id"])]).await;
+    assert!(ran.stdout.contains("`tugline budget set tenant default --tokens COUNT`"), "{ran:?}");
+    install.cli(&["budget", "set", "tenant", "default", "--tokens", "1000000"]).await.ok();
     install.cli(&["follow", &text(&task["id"])]).await.ok();
     assert_eq!(install.model.requests().iter().map(Seen::turn).collect::<Vec<_>>(), [0, 1, 2, 3]);
 }
