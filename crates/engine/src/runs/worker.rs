@@ -241,13 +241,14 @@ impl Worker {
             // As after a crash, it goes on from its last saved step.
             Halt::Failed(error) if error.code == Code::Disconnected => Halt::Interrupted,
             // Nothing is wrong with the work, so the run keeps its conversation until a person has made room,
-            // given a price or mended the remote.
+            // given a price or a key, or mended the remote.
             Halt::Failed(error) if error.code == Code::GitRemote && self.shutdown.is_cancelled() => {
                 Halt::Interrupted
             }
             Halt::Failed(error)
                 if error.is_storage_failure()
-                    || matches!(error.code, Code::UnpricedModel | Code::GitRemote) =>
+                    || matches!(error.code, Code::UnpricedModel | Code::GitRemote)
+                    || error.code == Code::MissingKey && self.run.model_calls > 0 =>
             {
                 wait = Some((Wait::Resume, Some(error.to_string())));
                 Halt::Interrupted

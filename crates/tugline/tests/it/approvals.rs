@@ -77,6 +77,23 @@ async fn a_yes_covers_one_call_and_a_no_reaches_the_agent_with_its_reason() {
     assert!(result.contains("Open a pull request instead.") && !result.contains("ran\n"), "{result}");
 }
 
+#[tokio::test]
+async fn approving_from_a_shell_with_no_key_keeps_the_run() {
+    let mut install = Install::new(pushes(1)).await;
+    let id = text(&install.cli(&["run", "push", "--no-repo", "--json"]).await.json()["task"]["id"]);
+    let variables = install.variables.clone();
+    install.variables.retain(|name, _| !name.ends_with("_API_KEY"));
+    install.cli(&["approve", &id]).await.ok();
+    let ran = install.cli(&["follow", &id]).await;
+    assert!(ran.stdout.contains("There is no API key") && ran.stdout.contains("tugline resume"), "{ran:?}");
+
+    install.variables = variables;
+    install.cli(&["resume", &id]).await.ok();
+    install.cli(&["follow", &id]).await.ok();
+    assert_eq!(last_result(&install).matches("ran\n").count(), 1);
+    assert_eq!(install.model.requests().len(), 2);
+}
+
 async fn always_saves_the_rule_that_it_showed_and_can_be_revoked(backend: Backend) {
     let install = Install::on(backend, pushes(3)).await;
     let server = install.serve().await;
