@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tugline_core::{Actor, EventKind, Result, Subject};
-use tugline_store::{Page, RunFilter};
 use utoipa::ToSchema;
 
 use crate::Engine;
@@ -14,7 +13,7 @@ const ONBOARDED: &str = "onboarded";
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Preferences {
-    /// Nothing has run here yet, and the user has not been through the first steps or skipped them.
+    /// No team has worked here yet, and the user has not been through the first steps or skipped them.
     pub needs_onboarding: bool,
     /// The model of agents that name none. Absent while no provider has a key.
     pub default_model: Option<String>,
@@ -32,9 +31,9 @@ pub struct PreferenceChange {
 impl Engine {
     pub async fn preferences(&self) -> Result<Preferences> {
         self.read(|db, engine| {
-            let has_run = !db.runs(&RunFilter::default(), &Page::first(1))?.is_empty();
             Ok(Preferences {
-                needs_onboarding: !has_run && db.meta(ONBOARDED)?.is_none_or(|onboarded| onboarded != "true"),
+                needs_onboarding: db.meta(ONBOARDED)?.is_none_or(|onboarded| onboarded != "true")
+                    && !db.has_a_team_worked()?,
                 default_model: engine.default_model(db).ok(),
             })
         })

@@ -4857,7 +4857,7 @@ export interface components {
         Preferences: {
             /** @description The model of agents that name none. Absent while no provider has a key. */
             defaultModel?: string | null;
-            /** @description Nothing has run here yet, and the user has not been through the first steps or skipped them. */
+            /** @description No team has worked here yet, and the user has not been through the first steps or skipped them. */
             needsOnboarding: boolean;
         };
         /**

@@ -87,6 +87,12 @@ impl Reader {
         self.sql.one(&format!("{SELECT} WHERE r.id = $1"), &[&id], read_run)
     }
 
+    pub fn has_a_team_worked(&self) -> Result<bool> {
+        let select = "SELECT a.id FROM agents a WHERE a.team_id IS NOT NULL \
+                      AND EXISTS (SELECT 1 FROM runs r WHERE r.agent_id = a.id) LIMIT 1";
+        Ok(self.sql.one(select, &[], |_| Ok(()))?.is_some())
+    }
+
     /// Up to two ids, which is enough to tell whether a short id is ambiguous.
     pub fn run_ids_ending(&self, short: &str) -> Result<Vec<RunId>> {
         self.sql.all("SELECT id FROM runs WHERE substr(id, 17) = $1 LIMIT 2", &[&short], |row| row.take())

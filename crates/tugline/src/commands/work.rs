@@ -1,6 +1,6 @@
 //! The main job: starting work, watching and steering it, and taking its result.
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use serde_json::{Value, json};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -40,6 +40,7 @@ impl Context {
         };
         let uses_this_folder =
             !arguments.no_repo && team.as_ref().is_none_or(|team| team.repo_path.is_none());
+        let is_teams_choice = !uses_this_folder && arguments.repo.is_none();
         let repo = arguments.repo.or(uses_this_folder.then(|| PathBuf::from(".")));
         let mission = json!({
             "goal": arguments.goal,
@@ -66,6 +67,12 @@ impl Context {
             run.runtime,
             run.model
         ));
+        if is_teams_choice
+            && task.repo_path.is_some()
+            && env::current_dir().is_ok_and(|here| !here.starts_with(place))
+        {
+            note("That is the team's repository, not this folder. To name another, add --repo.");
+        }
         note(&task.verify_command.map_or_else(
             || {
                 "There is no verify command, so the result will be unverified. Give one with --verify."

@@ -104,6 +104,28 @@ async fn tasks_and_tool_calls_can_be_searched(backend: Backend) {
 }
 
 #[tokio::test]
+async fn first_steps_are_offered_until_a_team_has_worked() {
+    let install = Install::new(|_| Turn::say("Done.")).await;
+    let server = install.serve().await;
+    for (team, is_offered) in [(None, true), (Some("Starter"), false)] {
+        server.start_mission(json!({"goal": "think", "teamId": team})).await;
+        assert_eq!(server.get("/api/status").await["needsOnboarding"], is_offered);
+    }
+}
+
+#[tokio::test]
+async fn run_says_when_a_team_works_somewhere_else() {
+    let install = Install::new(|_| Turn::say("Done.")).await;
+    let (server, theirs, other) =
+        (install.serve().await, Repo::with_failing_test(), Repo::with_failing_test());
+    server.ok(Method::PATCH, "/api/teams/Starter", json!({"repoPath": theirs.path()})).await;
+    for (here, is_said) in [(&theirs, false), (&other, true)] {
+        let ran = install.cli_in(here, &["run", "think", "--team", "Starter", "--detach"]).await.ok();
+        assert_eq!(ran.stderr.contains("not this folder"), is_said, "{ran:?}");
+    }
+}
+
+#[tokio::test]
 async fn first_steps_try_a_key_without_storing_it_and_build_a_team() {
     let mut install = Install::new(|_| Turn::say("Unreached.")).await;
     install.variables.retain(|name, _| !name.ends_with("_API_KEY") && *name != "TUGLINE_MODEL");
