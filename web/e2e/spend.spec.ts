@@ -10,7 +10,8 @@ test.describe("in the demo", () => {
   test("the digest, spend and search are filled", async ({ page, api }) => {
     const finished = async () => (await body(api.GET("/api/digest"))).finished.count;
     await expect.poll(finished, { timeout: 60_000, intervals: [300] }).toBeGreaterThan(1);
-    await page.goto("/inbox");
+    await page.goto("/");
+    await expect(page).toHaveURL("/inbox");
     const digest = page.getByRole("region", { name: "In the last 24 hours" });
     await expect(digest).toContainText(/\d+ missions finished/);
     await screenshots(page, "digest-demo");

@@ -11,13 +11,12 @@ import { Empty, ErrorState, QueryState } from "@/ui/States";
 export function Start() {
   return (
     <QueryState query={useGet("/api/status", {})}>
-      {(status) => (
-        <Navigate
-          to={status.needsOnboarding && may("owner of all") ? "/onboarding" : "/teams"}
-          search
-          replace
-        />
-      )}
+      {({ needsOnboarding, demo }) => {
+        const usual = demo ? "/inbox" : "/teams";
+        return (
+          <Navigate to={needsOnboarding && may("owner of all") ? "/onboarding" : usual} search replace />
+        );
+      }}
     </QueryState>
   );
 }
