@@ -108,6 +108,10 @@ test("finished work is read, and merged or dismissed", async ({ page, api, model
   await expect(item("Fix addition")).toContainText("It adds now.");
   await expectAccessible(page);
   await screenshots(page, "inbox-merge");
+  // The second half of a double click on the card that stood here before.
+  await item("Fix it again").getByRole("button", { name: "Merge" }).hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
   await item("Fix it again").getByRole("button", { name: "Dismiss" }).click();
 
   writeFileSync(join(repo.path, FIX.path), "# Not committed yet\n");

@@ -2,7 +2,7 @@
 
 import clsx from "clsx";
 import { LoaderCircle, type LucideIcon } from "lucide-react";
-import type { ComponentProps } from "react";
+import type { ComponentProps, MouseEvent } from "react";
 import { may, type Need } from "@/api/me";
 import { Tooltip } from "./Tooltip";
 
@@ -37,6 +37,13 @@ type Props = ComponentProps<"button"> &
     needs?: Need;
   };
 
+/** By then the first click may have moved another row's Merge or Allow under the pointer. */
+function dropRepeatedClick(event: MouseEvent) {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 export function Button({
   variant,
   size,
@@ -54,6 +61,7 @@ export function Button({
       type="button"
       disabled={disabled || busy}
       className={clsx(buttonClass({ variant, size }), className)}
+      onClickCapture={variant === "ghost" ? undefined : dropRepeatedClick}
       {...rest}
     >
       {busy ? <LoaderCircle className="animate-spin" /> : Icon && <Icon />}
