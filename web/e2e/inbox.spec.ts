@@ -108,6 +108,8 @@ test("finished work is read, and merged or dismissed", async ({ page, api, model
   await expect(item("Fix addition")).toContainText("It adds now.");
   await expectAccessible(page);
   await screenshots(page, "inbox-merge");
+  const merges: string[] = [];
+  page.on("request", (request) => request.url().includes("/merge?") && merges.push(request.url()));
   // The second half of a double click on the card that stood here before.
   await item("Fix it again").getByRole("button", { name: "Merge" }).hover();
   await page.mouse.down({ clickCount: 2 });
@@ -117,6 +119,8 @@ test("finished work is read, and merged or dismissed", async ({ page, api, model
   writeFileSync(join(repo.path, FIX.path), "# Not committed yet\n");
   await item("Fix addition").getByRole("button", { name: "Merge" }).click();
   await expect(item("Fix addition").getByRole("alert")).toContainText(`uncommitted work in ${FIX.path}`);
+  // Dismiss cancels a queued merge, so only the requests show that the double click asked for none.
+  expect(merges).toHaveLength(1);
   const news = group(page, "Notifications");
   await expect(news).toContainText(/"Fix addition" was not merged into main.*uncommitted work/);
   await screenshots(page, "inbox-refused");
