@@ -12,6 +12,7 @@ use std::{
     time::Duration,
 };
 
+use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use tugline_core::{Code, Error, Result};
@@ -75,36 +76,46 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
 impl Relay {
     async fn ask(&self) -> Result<HookAnswer> {
         let silent = |_| Error::new(Code::Timeout, "The server does not answer.", "");
-        let answer = timeout(ANSWER_PATIENCE, self.post(false)).await.map_err(silent)??;
-        if !matches!(answer, HookAnswer::Hold { .. }) {
-            return Ok(answer);
+        let response = timeout(ANSWER_PATIENCE, self.post()).await.map_err(silent)??;
+        if response.status() != StatusCode::ACCEPTED {
+            return timeout(ANSWER_PATIENCE, response.json()).await.map_err(silent)?.map_err(|_| down());
         }
-        // A held call must not run because the server has gone, so from here on there is no falling back.
-        let decided = async {
-            loop {
-                match self.post(true).await {
-                    Ok(answer) => return answer,
-                    Err(error) if error.code == Code::Unauthorized => {
-                        return HookAnswer::Deny { reason: error.message };
-                    }
-                    Err(_) => sleep(TRY_AGAIN).await,
-                }
-            }
-        };
         let unanswered = |_| HookAnswer::Deny { reason: "Nobody approved it in time.".into() };
-        Ok(timeout(HOLD_PATIENCE, decided).await.unwrap_or_else(unanswered))
+        Ok(timeout(HOLD_PATIENCE, self.decision(response)).await.unwrap_or_else(unanswered))
     }
 
-    async fn post(&self, waits: bool) -> Result<HookAnswer> {
-        let down = || Error::new(Code::Environment, "The server is not running.", "");
-        let url = format!("{}/api/hook?wait={waits}", running_server(&self.home).ok_or_else(down)?);
+    /// A held call must not run because the server has gone, so there is no falling back.
+    async fn decision(&self, held: Response) -> HookAnswer {
+        let mut response = Ok(held);
+        loop {
+            let answer = match response {
+                Ok(response) => response.json().await.map_err(|_| down()),
+                Err(error) => Err(error),
+            };
+            match answer {
+                Ok(answer) => return answer,
+                Err(error) if error.code == Code::Unauthorized => {
+                    return HookAnswer::Deny { reason: error.message };
+                }
+                Err(_) => sleep(TRY_AGAIN).await,
+            }
+            response = self.post().await;
+        }
+    }
+
+    async fn post(&self) -> Result<Response> {
+        let url = format!("{}/api/hook", running_server(&self.home).ok_or_else(down)?);
         let request = tugline_providers::loopback_client()?.post(url).bearer_auth(self.token.trim());
         let response = request.body(self.report.clone()).send().await.map_err(|_| down())?;
         match response.status().is_success() {
-            true => response.json().await.map_err(|_| down()),
+            true => Ok(response),
             false => Err(response.json().await.unwrap_or_else(|_| down())),
         }
     }
+}
+
+fn down() -> Error {
+    Error::new(Code::Environment, "The server is not running.", "")
 }
 
 /// It never says `allow`, which would skip the program's own prompt.

@@ -3,16 +3,18 @@
 use axum::{
     Json,
     extract::{FromRequest, Request, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
     routing::post,
 };
-use serde::Deserialize;
-use tugline_core::{Code, Error};
-use tugline_engine::{AttachedRuntime, HookAnswer, NewHooks};
+use futures_util::stream;
+use tugline_core::Error;
+use tugline_engine::{AttachedRuntime, HookAnswer, HookReport, NewHooks};
 
 use crate::{
     App, access,
-    extract::{Body, Path, Query},
-    failure::Reply,
+    extract::{Body, Path},
+    failure::{Failure, Reply},
     route::{Route, listed},
 };
 
@@ -52,14 +54,14 @@ async fn detach_runtime(State(app): State<App>, Path(runtime): Path<String>) -> 
     Ok(Json(Detached { was_attached: app.engine.detach_runtime(runtime).await? }))
 }
 
-#[derive(Deserialize)]
-struct Patience {
-    #[serde(default)]
-    wait: bool,
-}
-
 /// Withdraws its approval if the hook hangs up, as it does when the user interrupts the session.
 struct Waiting(App, Option<String>);
+
+impl Waiting {
+    fn end(&mut self) {
+        self.1 = None;
+    }
+}
 
 impl Drop for Waiting {
     fn drop(&mut self) {
@@ -74,19 +76,25 @@ impl Drop for Waiting {
     }
 }
 
-async fn answer_hook(
-    State(app): State<App>,
-    Query(Patience { wait }): Query<Patience>,
-    request: Request,
-) -> Reply<HookAnswer> {
+/// A held call gets 202 at once, and its answer as the body. After an empty body the hook asks again.
+async fn answer_hook(State(app): State<App>, request: Request) -> Result<Response, Failure> {
     let token = access::bearer(request.headers()).unwrap_or_default().to_owned();
     app.engine.hook_sender(&token).await?;
-    let Body(report) = Body::<tugline_engine::HookReport>::from_request(request, &app).await?;
-    let answer = app.engine.answer_hook(&token, report.clone(), false).await?;
-    let (HookAnswer::Hold { approval_id }, true) = (&answer, wait) else { return Ok(Json(answer)) };
-    let mut waiting = Waiting(app.clone(), Some(approval_id.clone()));
-    let answer = app.shutdown.run_until_cancelled(app.engine.answer_hook(&token, report, true)).await;
-    waiting.1 = None;
-    let stopping = || Error::new(Code::Environment, "The server is stopping.", "Ask again once it is back.");
-    Ok(Json(answer.ok_or_else(stopping)??))
+    let Body(report) = Body::<HookReport>::from_request(request, &app).await?;
+    // In a task of its own, so that a hang-up cannot fall between making an approval and guarding it.
+    let response = tokio::spawn(answer_or_hold(app, token, report)).await;
+    Ok(response.map_err(Error::internal)??)
+}
+
+async fn answer_or_hold(app: App, token: String, report: HookReport) -> Result<Response, Error> {
+    let mut waiting = match app.engine.answer_hook(&token, report.clone(), false).await? {
+        HookAnswer::Hold { approval_id } => Waiting(app.clone(), Some(approval_id)),
+        answer => return Ok(Json(answer).into_response()),
+    };
+    let decided = stream::once(async move {
+        let answer = app.shutdown.run_until_cancelled(app.engine.answer_hook(&token, report, true)).await;
+        waiting.end();
+        answer.and_then(Result::ok).map_or(Ok(Vec::new()), |answer| serde_json::to_vec(&answer))
+    });
+    Ok((StatusCode::ACCEPTED, axum::body::Body::from_stream(decided)).into_response())
 }

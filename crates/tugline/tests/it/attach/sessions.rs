@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use reqwest::Method;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::{
     io::AsyncWriteExt,
@@ -12,7 +13,7 @@ use tugline_testkit::{Backend, Seen, Turn, Wire};
 
 use super::{User, answer, held, ledger};
 use crate::{
-    harness::{KEY, Ran, Server, finish, rows, text},
+    harness::{KEY, Ran, Server, finish, rows, send_signal, text},
     programs::step,
 };
 
@@ -253,6 +254,9 @@ async fn a_hook_can_only_ask() {
     // The user interrupts the session.
     waiting.kill().await.unwrap();
     server.until("/api/tools/approvals", |reply| reply["approvals"][0]["status"] == "withdrawn").await;
+    // It may do so the moment that the call is held.
+    assert_eq!(post("/api/hook", &token, &call("b2", "git push at-once")).await, 202);
+    server.until("/api/tools/approvals?status=withdrawn", |reply| rows(&reply["approvals"]).len() == 2).await;
     let waiting = hook(&user, &call("d", "git push origin")).await;
     answer(&server, &held(&server, "origin").await, "allow_always").await;
     assert_eq!(finish(waiting).await.ok().stdout, "");
@@ -288,4 +292,22 @@ async fn a_hook_can_only_ask() {
         server.refusal(Method::PUT, "/api/attached/hermes", json!({"folder": "/", "blocks": false})).await.0,
         404
     );
+}
+
+#[tokio::test]
+async fn a_call_stays_held_while_the_server_is_stopped() {
+    let user = User::new(Backend::Sqlite, |_| Turn::say("Done.")).await;
+    let mut server = user.install.serve().await;
+    user.tugline(&["attach", "codex", "--yes"]).await;
+    let call = json!({
+        "hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/work/shop",
+        "tool_use_id": "a", "tool_name": "Bash", "tool_input": {"command": "git push"},
+    });
+    let waiting = hook(&user, &call).await;
+    let approval = held(&server, "git push").await;
+    send_signal(&server.process, Signal::TERM);
+    assert!(server.process.wait().await.unwrap().success());
+    let server = user.install.serve().await;
+    answer(&server, &approval, "deny").await;
+    assert!(denial(finish(waiting).await).contains("Not on a Friday"));
 }
