@@ -303,6 +303,8 @@ async fn the_audit_log_says_who_did_what(backend: Backend) {
     // Cutting off the end leaves a sound chain, which only a head kept elsewhere can show up.
     let head = text(&install.cli(&["audit", "verify", "--json"]).await.ok().json()["head"]);
     server.add_task(json!({"title": "later"})).await;
+    // A write that overlaps the cut, such as the mission's alert, would survive it and leave a gap.
+    server.kill().await;
     install.cli(&["audit", "verify", "--head", &head]).await.ok();
     install
         .database
