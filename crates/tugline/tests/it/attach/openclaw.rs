@@ -65,10 +65,10 @@ async fn the_plugin_holds_denies_and_falls_back() {
     tokio::join!(gateway.chat("tugline-trial", "Ship it"), denying);
     assert!(install.model.requests().last().unwrap().mentions("Not on a Friday"));
     assert!(!has("attach-pushed") && !has("attach.env"));
-    let calls =
-        ["touch attach-pushed; git push nowhere: denied", "write attach.env: denied", "echo built: ok"];
-    // The watcher, which may be the first to tell of a call, does not spell out its variables.
-    assert_eq!(Vec::from_iter(ledger(&server, 3).await.iter().map(|line| line.replace(exported, ""))), calls);
+    let calls = ["touch attach-pushed; git push nowhere: denied", "attach.env: denied", "echo built: ok"];
+    // The watcher, which may be the first to tell of a call, spells out neither its variables nor its verb.
+    let as_watched = |line: &String| line.replace(exported, "").replace("write ", "");
+    assert_eq!(Vec::from_iter(ledger(&server, 3).await.iter().map(as_watched)), calls);
     assert_eq!(server.get("/ledger/api/recent").await[0]["session"]["key"], "agent:main:tugline-trial");
     let tokens = install.model.billed().tokens;
     let all = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output;
